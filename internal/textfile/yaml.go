@@ -1,0 +1,149 @@
+package textfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+func parseYAML(text []byte) ([]document, error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	var documents []document
+	var c converter
+	for {
+		var root yaml.Node
+		d := document{number: len(documents) + 1}
+		err := decoder.Decode(&root)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			cause := strings.TrimPrefix(err.Error(), "yaml: ")
+			if strings.Contains(cause, "unknown anchor") { // the "anchor" may be a password that starts with *
+				cause = "an alias has no anchor; put quotes around a value that starts with *"
+			}
+			return nil, fmt.Errorf("document %d: not valid YAML: %s", d.number, cause)
+		}
+		for _, node := range root.Content {
+			d.line = node.Line
+			if d.value, err = c.value(node, 0, false); err != nil {
+				d.line = c.line
+				return nil, d.fail(err)
+			}
+		}
+		documents = append(documents, d)
+	}
+}
+
+// converter turns YAML nodes into JSON values the way kubectl reads them.
+type converter struct {
+	aliasBytes int
+	line       int // of the node in hand, for errors
+}
+
+func (c *converter) value(node *yaml.Node, depth int, aliased bool) (any, error) {
+	c.line = node.Line
+	if depth > maxDepth {
+		return nil, errTooDeep
+	}
+	if aliased {
+		const nodeCost = 16
+		if c.aliasBytes += nodeCost + len(node.Value); c.aliasBytes > maxAliasBytes {
+			return nil, fmt.Errorf("aliases expand to more than %d MiB; use fewer", maxAliasBytes>>20)
+		}
+	}
+	switch node.Kind {
+	case yaml.AliasNode:
+		return c.value(node.Alias, depth+1, true)
+	case yaml.MappingNode:
+		return c.mapping(node, depth, aliased)
+	case yaml.SequenceNode:
+		items := make([]any, len(node.Content))
+		for i, child := range node.Content {
+			var err error
+			if items[i], err = c.value(child, depth+1, aliased); err != nil {
+				return nil, err
+			}
+		}
+		return items, nil
+	}
+	return scalar(node)
+}
+
+func (c *converter) mapping(node *yaml.Node, depth int, aliased bool) (any, error) {
+	fields := make(map[string]any, len(node.Content)/2)
+	for i := 0; i+1 < len(node.Content); i += 2 {
+		value, err := c.value(node.Content[i+1], depth+1, aliased)
+		if err != nil {
+			return nil, err
+		}
+		key := node.Content[i]
+		if c.line = key.Line; key.Alias != nil {
+			if _, err := c.value(key, depth+1, aliased); err != nil {
+				return nil, err
+			}
+			key = key.Alias
+		}
+		switch {
+		case key.Kind != yaml.ScalarNode:
+			return nil, errors.New("a key is not plain text; if this is a template, render it first")
+		case key.ShortTag() != "!!merge":
+			fields[key.Value] = value
+		case !merge(fields, value):
+			return nil, errors.New("<< needs a map or a list of maps")
+		}
+	}
+	return fields, nil
+}
+
+func merge(fields map[string]any, source any) bool {
+	sources, ok := source.([]any)
+	if !ok {
+		sources = []any{source}
+	}
+	for _, source := range sources {
+		defaults, ok := source.(map[string]any)
+		if !ok {
+			return false
+		}
+		for key, value := range defaults {
+			if _, set := fields[key]; !set {
+				fields[key] = value
+			}
+		}
+	}
+	return true
+}
+
+func scalar(node *yaml.Node) (any, error) {
+	if node.Style == 0 {
+		// Kubernetes reads YAML 1.1, which has more spellings of true and false.
+		switch node.Value {
+		case "y", "Y", "yes", "Yes", "YES", "on", "On", "ON":
+			return true, nil
+		case "n", "N", "no", "No", "NO", "off", "Off", "OFF":
+			return false, nil
+		}
+	}
+	switch node.ShortTag() {
+	case "!!int", "!!float":
+		if digits := strings.TrimPrefix(node.Value, "-"); strings.Trim(digits, "0123456789") == "" && json.Valid([]byte(node.Value)) {
+			return json.Number(node.Value), nil
+		}
+	case "!!null", "!!bool", "!!binary":
+	default:
+		return node.Value, nil
+	}
+	var value any
+	if node.Decode(&value) != nil {
+		return nil, errors.New("a value does not fit its tag; remove the tag")
+	}
+	if _, err := json.Marshal(value); err != nil {
+		return nil, errors.New("JSON has no infinity or NaN; put quotes around the value")
+	}
+	return value, nil
+}
