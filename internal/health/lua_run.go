@@ -1,0 +1,120 @@
+package health
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/gjson"
+	lua "github.com/yuin/gopher-lua"
+)
+
+const (
+	// Time is counted in ticks, so a pause of the whole process costs only one.
+	tick      = 100 * time.Millisecond
+	softTicks = 10
+	hardTicks = 50
+
+	strikesAllowed = 3
+	backOff        = time.Minute
+
+	maxMessageBytes = 32 << 10
+)
+
+// runner runs one program for one kind, and backs off when it keeps overrunning.
+type runner struct {
+	*program
+	strikes   atomic.Int64
+	probation atomic.Int64 // until when, in Unix nanoseconds, the step limit is small
+	paused    atomic.Int64 // until when the script is not run at all
+	stuck     atomic.Int64 // abandoned evaluations that have not ended
+}
+
+func (r *runner) run(manifest string) Result {
+	result, err := r.supervise(manifest)
+	if err != nil {
+		result = Result{Unknown, err.Error()}
+	}
+	result.Message = strings.ToValidUTF8(result.Message[:min(len(result.Message), maxMessageBytes)], "\ufffd")
+	return result
+}
+
+func (r *runner) supervise(manifest string) (Result, error) {
+	proto, err := r.compiled()
+	if err != nil {
+		return Result{}, err
+	}
+	now, steps := time.Now().UnixNano(), int64(maxSteps)
+	if r.stuck.Load() > 0 || now < r.paused.Load() {
+		return Result{}, errTimeout
+	} else if now < r.probation.Load() {
+		steps = probationSteps
+	}
+	// A library call, such as a pattern match, cannot be interrupted. So the script
+	// gets a goroutine that can be abandoned, and its own copy of the manifest.
+	b, done, own := newBudget(steps), make(chan struct{}), strings.Clone(manifest)
+	var result Result
+	var failure error
+	go func() {
+		defer close(done)
+		result, failure = evaluate(proto, r.openLibs, b, own)
+	}()
+	if !await(done, b) {
+		r.paused.Store(time.Now().Add(backOff).UnixNano())
+		r.stuck.Add(1)
+		go func() { <-done; r.stuck.Add(-1) }()
+		return Result{}, errTimeout
+	}
+	if b.err != nil && steps == maxSteps && r.strikes.Add(1) >= strikesAllowed {
+		r.probation.Store(time.Now().Add(backOff).UnixNano())
+	}
+	return result, failure
+}
+
+// await tightens the budget as time passes, and reports whether the script ended.
+func await(done <-chan struct{}, b *budget) bool {
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for ticks := 1; ticks <= hardTicks; ticks++ {
+		select {
+		case <-done:
+			return true
+		case <-ticker.C:
+		}
+		if ticks == softTicks {
+			b.stepLimit.Store(min(b.stepLimit.Load(), fairSteps))
+		}
+	}
+	b.stepLimit.Store(0)
+	return false
+}
+
+func evaluate(proto *lua.FunctionProto, openLibs bool, b *budget, manifest string) (result Result, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the health script failed: %v", cause)
+		}
+	}()
+	state := newSandbox(b, openLibs)
+	defer state.Close()
+	object, err := toLua(state, gjson.Parse(manifest), 0)
+	if err != nil {
+		return Result{}, err
+	}
+	state.SetGlobal("obj", object)
+	state.SetGlobal("actionParams", state.CreateTable(0, 0))
+	state.Push(state.NewFunctionFromProto(proto))
+	state.Push(state.NewFunction(b.meterValue))
+	state.Push(state.NewFunction(b.meterIndex))
+	err = state.PCall(2, lua.MultRet, nil)
+	if b.err != nil {
+		return Result{}, b.err
+	} else if raised, ok := errors.AsType[*lua.ApiError](err); ok {
+		return Result{}, errors.New(raised.Object.String()) // without the stack trace
+	} else if err != nil {
+		return Result{}, err
+	}
+	return fromLua(state.Get(-1))
+}
