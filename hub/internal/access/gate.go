@@ -1,0 +1,173 @@
+// Package access decides who is calling the hub and what they may do.
+//
+// A [Gate] turns a bearer token into a [Caller]. Tokens are Kubernetes tokens,
+// OIDC ID tokens or entries of an access file, and rights come from Kubernetes
+// RBAC or from that file. Whatever is not granted is denied. Refusals are gRPC
+// status errors that are fit to show to the caller.
+package access
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"golang.org/x/time/rate"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/lru"
+)
+
+const (
+	maxTokenBytes = 32 << 10
+	maxCallers    = 10_000
+)
+
+// Gate admits callers. It has no goroutine of its own to stop.
+type Gate struct {
+	cfg      Config
+	insecure bool
+	now      func() time.Time
+	// Each of these is nil when it is not configured.
+	file       *accessFile
+	oidc       *oidcLogin
+	kubernetes *kubernetes
+
+	mu           sync.Mutex
+	limiters     *lru.Cache
+	streams      map[account]int
+	totalStreams int
+}
+
+// New returns a gate that asks for a token. With a nil management cluster, all
+// rights come from the access file. It makes no network call.
+func New(cfg Config, management *rest.Config, namespace string, log logrus.FieldLogger) (*Gate, error) {
+	return newGate(cfg, management, namespace, log, time.Now)
+}
+
+func newGate(cfg Config, management *rest.Config, namespace string, log logrus.FieldLogger, now func() time.Time) (*Gate, error) {
+	cfg = cfg.withDefaults()
+	err := cfg.validate()
+	if err != nil {
+		return nil, err
+	}
+	if management == nil && cfg.AccessFile == "" {
+		return nil, errors.New("nobody could log in, since there is no management cluster and no access file; set --access-file, or --insecure for loopback only")
+	}
+	g := &Gate{cfg: cfg, now: now, limiters: lru.New(maxCallers), streams: map[account]int{}}
+	if cfg.AccessFile != "" {
+		if g.file, err = openAccessFile(cfg.AccessFile, log, now); err != nil {
+			return nil, err
+		}
+	}
+	if cfg.OIDCIssuer != "" {
+		if g.oidc, err = newOIDCLogin(cfg, log, now); err != nil {
+			return nil, err
+		}
+	}
+	if management != nil {
+		if g.kubernetes, err = newKubernetes(management, namespace, cfg.TokenAudiences, log, now); err != nil {
+			return nil, err
+		}
+	}
+	return g, nil
+}
+
+// Open returns the gate of --insecure: everyone is the same admin, with no rate
+// limit and the default limit on streams.
+func Open() *Gate { return OpenWith(Config{}) }
+
+// OpenWith is Open with the stream limits of cfg.
+func OpenWith(cfg Config) *Gate {
+	return &Gate{cfg: cfg.withDefaults(), insecure: true, now: time.Now, streams: map[account]int{}}
+}
+
+// OIDC returns what a web page needs to sign a user in, or empty strings.
+func (g *Gate) OIDC() (issuer, clientID string) {
+	if g.oidc == nil {
+		return "", ""
+	}
+	return g.cfg.OIDCIssuer, g.cfg.OIDCClientID
+}
+
+// Admit authenticates the value of an Authorization header, and counts the
+// request against the caller's rate limit.
+func (g *Gate) Admit(ctx context.Context, authorization string) (*Caller, error) {
+	if g.insecure {
+		return &Caller{gate: g, account: account{name: "anonymous"}}, nil
+	}
+	if len(authorization) > maxTokenBytes {
+		return nil, status.Errorf(codes.Unauthenticated, "the token is longer than the limit of %d bytes", maxTokenBytes)
+	}
+	words := strings.Fields(authorization)
+	if len(words) != 2 || !strings.EqualFold(words[0], "Bearer") {
+		return nil, status.Error(codes.Unauthenticated, `no token; send the header "Authorization: Bearer TOKEN", or give shoal --token`)
+	}
+	token := parseToken(words[1])
+	who, err := g.identify(ctx, token)
+	if err != nil {
+		return nil, err
+	}
+	if !g.limiter(who.account).AllowN(g.now(), 1) {
+		return nil, status.Errorf(codes.ResourceExhausted, "%q sent more than %g requests a second; slow down, or raise the hub's --rate-limit", who.name, g.cfg.RateLimit)
+	}
+	return &Caller{gate: g, account: who.account, token: token}, nil
+}
+
+func (g *Gate) identify(ctx context.Context, t *token) (*identity, error) {
+	if !t.expiry.IsZero() && !g.now().Before(t.expiry) {
+		return nil, status.Error(codes.Unauthenticated, "the token has expired; get a new one")
+	}
+	if g.file != nil {
+		if who := g.file.policy().tokens[t.digest]; who != nil {
+			return who, nil
+		}
+	}
+	switch {
+	case g.oidc != nil && t.issuer == g.cfg.OIDCIssuer:
+		return g.oidc.logins.identify(ctx, t)
+	case g.kubernetes != nil:
+		return g.kubernetes.logins.identify(ctx, t)
+	}
+	return nil, status.Error(codes.Unauthenticated, "the token is not in the hub's access file; ask its operator for one")
+}
+
+func (g *Gate) limiter(a account) *rate.Limiter {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if limiter, ok := g.limiters.Get(a); ok {
+		return limiter.(*rate.Limiter)
+	}
+	limiter := rate.NewLimiter(rate.Limit(g.cfg.RateLimit), g.cfg.RateBurst)
+	g.limiters.Add(a, limiter)
+	return limiter
+}
+
+// OpenStream counts a stream against the limits until release is called, which
+// may be done more than once.
+func (g *Gate) OpenStream(c *Caller) (release func(), err error) {
+	if c == nil {
+		return nil, errNoCaller
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.streams[c.account] >= g.cfg.MaxStreams {
+		return nil, status.Errorf(codes.ResourceExhausted, "%q has %d streams open; close one, or raise the hub's --max-streams", c.Name(), g.cfg.MaxStreams)
+	}
+	if g.totalStreams >= g.cfg.MaxTotalStreams {
+		return nil, status.Errorf(codes.ResourceExhausted, "this hub has %d streams open; try again later, or raise its --max-total-streams", g.totalStreams)
+	}
+	g.streams[c.account]++
+	g.totalStreams++
+	return sync.OnceFunc(func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.totalStreams--
+		if g.streams[c.account]--; g.streams[c.account] == 0 {
+			delete(g.streams, c.account)
+		}
+	}), nil
+}
