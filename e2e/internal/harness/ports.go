@@ -1,0 +1,58 @@
+package harness
+
+import (
+	"math/rand/v2"
+	"net"
+	"strconv"
+)
+
+// These ports and their twins lie below every system's ephemeral range, so no
+// outgoing connection takes one while its server restarts.
+const (
+	firstPort = 12000
+	portCount = 10000
+)
+
+// FreePort reserves, until cleanup, a loopback port that is free for TCP and UDP.
+// The reservation is a listener on a twin port, which other test processes can
+// see and which cannot outlive this one.
+func FreePort(t TB) int {
+	t.Helper()
+	for range portCount {
+		port := firstPort + rand.IntN(portCount)
+		twin, err := net.Listen("tcp", loopback(port+portCount))
+		if err != nil {
+			continue
+		}
+		if PortIsFree(port) {
+			t.Cleanup(func() { _ = twin.Close() })
+			return port
+		}
+		_ = twin.Close()
+	}
+	t.Fatalf("no loopback port from %d to %d is free", firstPort, firstPort+portCount-1)
+	return 0
+}
+
+// FreeAddr is [FreePort] as host:port.
+func FreeAddr(t TB) string {
+	t.Helper()
+	return loopback(FreePort(t))
+}
+
+// PortIsFree says whether a loopback port can be bound for both TCP and UDP.
+func PortIsFree(port int) bool {
+	tcp, err := net.Listen("tcp", loopback(port))
+	if err != nil {
+		return false
+	}
+	_ = tcp.Close()
+	udp, err := net.ListenPacket("udp", loopback(port))
+	if err != nil {
+		return false
+	}
+	_ = udp.Close()
+	return true
+}
+
+func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
