@@ -315,8 +315,10 @@ type KindStats struct {
 	// Watch events a second, over about the last minute.
 	EventsPerSecond float64    `protobuf:"fixed64,5,opt,name=events_per_second,json=eventsPerSecond,proto3" json:"events_per_second,omitempty"`
 	Freshness       *Freshness `protobuf:"bytes,6,opt,name=freshness,proto3" json:"freshness,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Watch events since this agent's cache was built.
+	Events        float64 `protobuf:"fixed64,7,opt,name=events,proto3" json:"events,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KindStats) Reset() {
@@ -389,6 +391,13 @@ func (x *KindStats) GetFreshness() *Freshness {
 		return x.Freshness
 	}
 	return nil
+}
+
+func (x *KindStats) GetEvents() float64 {
+	if x != nil {
+		return x.Events
+	}
+	return 0
 }
 
 // ObjectRequest names one object of a cluster.
@@ -1691,14 +1700,15 @@ const file_protocol_query_proto_rawDesc = "" +
 	" \x01(\tR\acluster\x12\x1b\n" +
 	"\tserved_by\x18\v \x01(\tR\bservedBy\x121\n" +
 	"\tfreshness\x18\f \x01(\v2\x13.shoal.v1.FreshnessR\tfreshness\x12-\n" +
-	"\bproblems\x18\r \x03(\v2\x11.shoal.v1.ProblemR\bproblems\"\xc8\x01\n" +
+	"\bproblems\x18\r \x03(\v2\x11.shoal.v1.ProblemR\bproblems\"\xe0\x01\n" +
 	"\tKindStats\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tresources\x18\x03 \x01(\rR\tresources\x12\x14\n" +
 	"\x05bytes\x18\x04 \x01(\x01R\x05bytes\x12*\n" +
 	"\x11events_per_second\x18\x05 \x01(\x01R\x0feventsPerSecond\x121\n" +
-	"\tfreshness\x18\x06 \x01(\v2\x13.shoal.v1.FreshnessR\tfreshness\"\x85\x01\n" +
+	"\tfreshness\x18\x06 \x01(\v2\x13.shoal.v1.FreshnessR\tfreshness\x12\x16\n" +
+	"\x06events\x18\a \x01(\x01R\x06events\"\x85\x01\n" +
 	"\rObjectRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\tR\x05group\x12\x12\n" +

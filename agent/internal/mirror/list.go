@@ -1,0 +1,242 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/shoal-fleet/shoal/agent/internal/digest"
+	"github.com/shoal-fleet/shoal/agent/internal/store"
+)
+
+// Older servers refuse streaming lists, or worse, take them for plain watches.
+const firstStreamingMinor = 32
+
+// listing is a list being built aside. The store sees it whole or not at all.
+type listing struct {
+	*feed
+	turn     *turn
+	records  []*store.Record
+	bytes    int64
+	nameless int
+}
+
+// list replaces the feed's scope. After a streaming list it returns the watch that continues it.
+func (f *feed) list(ctx context.Context, serverMinor int) (w *watch, err error) {
+	l := &listing{feed: f}
+	if l.turn, err = f.takeTurn(ctx); err != nil {
+		return nil, err
+	}
+	defer l.turn.end()
+	defer func() { l.truncate(0) }()
+
+	started, version := time.Now(), ""
+	streaming := serverMinor >= firstStreamingMinor && !f.noStreaming && !f.m.streamingRefused.Load()
+	if streaming {
+		if w, version, err = l.stream(ctx); err != nil && ctx.Err() == nil {
+			l.noteStreamFailure(err)
+			l.truncate(0)
+			streaming = !pause(ctx, retryAfter(err), nil)
+		}
+	}
+	if !streaming {
+		version, err = l.pages(ctx)
+	}
+	if err != nil {
+		f.m.cfg.Lists.WithLabelValues("failed").Inc()
+		return nil, err
+	}
+	f.m.cfg.Lists.WithLabelValues("complete").Inc()
+	f.m.store.Replace(f.scope, l.records, version)
+	f.newest.Store(newestOf(l.records))
+	f.m.update(func() {
+		f.hasData, f.loaded, f.hidden, f.nameless, f.confirmedAt = true, true, false, l.nameless, started
+		// A rewind noticed meanwhile has interrupted this attempt, and its gap stands.
+		f.gap = f.gap && ctx.Err() != nil
+		if _, listFailed := errors.AsType[*listError](f.problem); listFailed {
+			f.setProblem(nil)
+		}
+	})
+	f.m.noteChange(f.scope.GroupKind, false)
+	return w, nil
+}
+
+func (l *listing) add(ctx context.Context, encoding store.Encoding, raw []byte) error {
+	if err := l.turn.proceed(ctx); err != nil {
+		return err
+	}
+	record, err := l.reduce(encoding, raw)
+	if record == nil {
+		if err == nil {
+			l.nameless++
+		}
+		return err
+	}
+	// A relist then needs memory only for what changed.
+	if old := l.m.store.Get(record.Key()); old != nil && store.Same(old, record) && old.Manifest == record.Manifest {
+		record = old
+	} else {
+		l.bytes += record.Bytes()
+		l.m.staged.Add(record.Bytes())
+	}
+	l.records = append(l.records, record)
+	l.m.stagedCount.Add(1)
+	return nil
+}
+
+// truncate forgets all but the first records.
+func (l *listing) truncate(keep int) {
+	l.m.stagedCount.Add(int64(keep - len(l.records)))
+	l.records = l.records[:keep]
+	if keep == 0 {
+		l.m.staged.Add(-l.bytes)
+		l.records, l.bytes, l.nameless = nil, 0, 0
+	}
+}
+
+func (l *listing) pages(ctx context.Context) (version string, err error) {
+	query := url.Values{"limit": {strconv.Itoa(l.m.cfg.PageSize)}}
+	seen := map[string]bool{}
+	for expiries := 0; ; {
+		page, err := l.pageWithRetries(ctx, query)
+		switch {
+		case statusCode(err) == http.StatusGone && query.Has("continue") && expiries < 2:
+			// The pages so far are of a state that is gone. If that happens
+			// again, the list is too slow for paging, so ask for all at once.
+			l.truncate(0)
+			clear(seen)
+			query.Del("continue")
+			if expiries++; expiries == 2 {
+				query.Del("limit")
+			}
+		case err != nil:
+			return "", err
+		case page.Continue == "":
+			return page.Version, nil
+		case seen[page.Continue]:
+			return "", malformed("the pages of the list go in a circle")
+		default:
+			seen[page.Continue] = true
+			query.Set("continue", page.Continue)
+		}
+	}
+}
+
+func (l *listing) pageWithRetries(ctx context.Context, query url.Values) (Page, error) {
+	for attempt, before := 1, len(l.records); ; attempt++ {
+		page, err := l.page(ctx, query)
+		if err == nil || isFinal(err) || errors.Is(err, errStalled) || attempt >= l.m.cfg.ListAttempts {
+			return page, err
+		}
+		l.truncate(before)
+		delay := jitter(firstBackoff)
+		if !l.m.cfg.ConstantBackoff {
+			delay = l.m.cfg.backoff(attempt)
+		}
+		l.turn.yield()
+		if !pause(ctx, max(delay, retryAfter(err)), nil) {
+			return page, err
+		}
+	}
+}
+
+func (l *listing) page(ctx context.Context, query url.Values) (page Page, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer l.turn.guard(4*l.m.cfg.patience(), cancel)()
+	if err := l.turn.proceed(ctx); err != nil {
+		return page, err
+	}
+	request := l.request(query)
+	request.gzip = true
+	resp, err := l.connection().do(ctx, request)
+	if err == nil {
+		defer resp.close()
+		page, err = ReadList(resp.body, resp.encoding, func(raw []byte) error { return l.add(ctx, resp.encoding, raw) })
+	}
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return page, err
+}
+
+// stream reads a streaming list up to the bookmark that ends it.
+func (l *listing) stream(ctx context.Context) (_ *watch, version string, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	// The guard is short, because an API that ignores the request never sends the bookmark.
+	defer l.turn.guard(l.m.cfg.patience()/2, cancel)()
+	var w *watch
+	defer func() {
+		if err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		if err != nil && w != nil {
+			w.close()
+		}
+		if err != nil {
+			cancel(nil)
+		}
+	}()
+	if err := l.turn.proceed(ctx); err != nil {
+		return nil, "", err
+	}
+	if w, err = l.openWatch(ctx, ""); err != nil {
+		return nil, "", err
+	}
+	for {
+		eventType, raw, err := readEvent(&w.in, w.encoding)
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil, "", errClosedEarly
+		case err != nil:
+		case eventType == added:
+			err = l.add(ctx, w.encoding, raw)
+		case eventType != bookmark:
+			err = malformed("a change came before the end of a streaming list")
+		default:
+			var ended bool
+			if version, ended, err = digest.Bookmark(w.encoding, raw); ended {
+				return w, version, nil
+			}
+		}
+		if err != nil {
+			return nil, "", err
+		}
+	}
+}
+
+func (l *listing) noteStreamFailure(err error) {
+	switch statusCode(err) {
+	case http.StatusUnauthorized, http.StatusNotFound, http.StatusTooManyRequests:
+	case http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError:
+		l.noStreaming = true
+		if isCoreStorage(l.typ) {
+			l.m.streamingRefused.Store(true)
+		}
+	default:
+		l.noStreaming = l.noStreaming || !isLinkError(err)
+	}
+}
+
+// mayHide applies resource.respectRBAC to a kind that is forbidden.
+func (f *feed) mayHide(ctx context.Context) bool {
+	if mode := f.m.cfg.Digester.Settings.RespectRBAC; mode != "strict" {
+		return mode == "normal"
+	}
+	ctx, cancel := context.WithTimeout(ctx, f.m.cfg.patience())
+	defer cancel()
+	const review = `{"apiVersion":"authorization.k8s.io/v1","kind":"SelfSubjectAccessReview",` +
+		`"spec":{"resourceAttributes":{"verb":"list","group":%q,"resource":%q,"namespace":%q}}}`
+	answer, _, err := f.connection().fetch(ctx, request{
+		path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", accept: jsonType,
+		body: fmt.Sprintf(review, f.typ.Group, f.typ.Resource, f.scope.Namespace),
+	})
+	return err == nil && gjson.GetBytes(answer, "status.allowed").Type == gjson.False
+}

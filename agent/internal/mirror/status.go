@@ -1,0 +1,182 @@
+package mirror
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shoal-fleet/shoal/agent/internal/store"
+)
+
+// Status is the state of a mirror at one moment. It never changes.
+type Status struct {
+	// Ready means that every kind has been listed, or has failed, at least once.
+	Ready bool
+	// CaughtUp means that every watch has been confirmed, or cannot be.
+	CaughtUp bool
+	// Err is why the cluster as a whole cannot be read.
+	Err                   error
+	Version               string
+	AttemptedAt, SyncedAt time.Time
+	Catalog               *Catalog
+	// APIs counts the kinds that the filters and rights leave.
+	APIs int
+	// Feeds is in the order of kind and namespace.
+	Feeds    []FeedStatus
+	Problems []Problem
+	// Done counts the feeds that have been listed or have failed.
+	Done int
+
+	overall    Trust
+	staleAfter time.Duration
+}
+
+// FeedStatus is the state of one kind and namespace.
+type FeedStatus struct {
+	store.Scope
+	Trust
+	HasData bool
+	// Hidden marks a forbidden kind that is left out silently.
+	Hidden    bool
+	Problem   error
+	Events    uint64
+	EventRate float64
+}
+
+// Trust says how far some data can be believed.
+type Trust struct {
+	ConfirmedAt time.Time
+	// Broken means that changes are known not to arrive.
+	Broken bool
+}
+
+// Join gives the trust in two sets of data together. The zero Trust stands for no data.
+func (t Trust) Join(other Trust) Trust {
+	if t.ConfirmedAt.IsZero() || (!other.ConfirmedAt.IsZero() && other.ConfirmedAt.Before(t.ConfirmedAt)) {
+		t.ConfirmedAt = other.ConfirmedAt
+	}
+	t.Broken = t.Broken || other.Broken
+	return t
+}
+
+// Problem names a part of the cluster that cannot be read.
+type Problem struct {
+	store.Scope
+	Message string
+}
+
+// Overall is the trust in everything that has been read.
+func (s *Status) Overall() Trust { return s.overall }
+
+// Stale reports whether data may have changed unseen.
+func (s *Status) Stale(t Trust) bool {
+	return t.Broken || s.Err != nil || time.Since(t.ConfirmedAt) > s.staleAfter
+}
+
+// Feed returns the feed that covers a kind in a namespace, or nil.
+func (s *Status) Feed(kind store.GroupKind, namespace string) *FeedStatus {
+	for _, covering := range [...]string{"", namespace} {
+		i, found := slices.BinarySearchFunc(s.Feeds, store.Scope{GroupKind: kind, Namespace: covering},
+			func(f FeedStatus, scope store.Scope) int { return compareScopes(f.Scope, scope) })
+		if found {
+			return &s.Feeds[i]
+		}
+	}
+	return nil
+}
+
+func compareScopes(a, b store.Scope) int {
+	return cmp.Or(a.Compare(b.GroupKind), strings.Compare(a.Namespace, b.Namespace))
+}
+
+// Status returns the mirror's state. It never waits for the network.
+func (m *Mirror) Status() *Status {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.status == nil {
+		m.status = m.buildStatus()
+	}
+	return m.status
+}
+
+func (m *Mirror) buildStatus() *Status {
+	s := &Status{
+		Err: m.connectionErr, Version: m.version, AttemptedAt: m.attemptedAt, Catalog: m.catalog,
+		Feeds: make([]FeedStatus, 0, len(m.feeds)), staleAfter: m.cfg.staleAfter(), CaughtUp: true,
+	}
+	loaded := 0
+	for _, f := range m.feeds {
+		s.Feeds = append(s.Feeds, f.status())
+		// A lost connection says nothing about one kind, unless it keeps happening.
+		failed := f.problem != nil && (!isLinkError(f.problem) || (f.failures > 2 && m.isReachable()))
+		if f.loaded {
+			loaded++
+		}
+		if f.loaded || failed {
+			s.Done++
+		}
+		s.CaughtUp = s.CaughtUp && (f.confirmed || failed)
+	}
+	slices.SortFunc(s.Feeds, func(a, b FeedStatus) int { return compareScopes(a.Scope, b.Scope) })
+	m.addProblems(s)
+
+	if attempted := m.discovered && s.Done == len(m.feeds); !m.ready && attempted && (loaded > 0 || len(s.Problems) == 0) {
+		m.ready, m.syncedAt = true, time.Now()
+	} else if !m.ready && attempted && s.Err == nil {
+		s.Err = fmt.Errorf("no kind can be read; the first, %s: %s", s.Problems[0].GroupKind, s.Problems[0].Message)
+	} else if !m.discovered && s.Err == nil {
+		s.Err = m.discoveryErr
+	}
+	if s.overall.ConfirmedAt.IsZero() && m.connectionErr == nil {
+		s.overall.ConfirmedAt = m.attemptedAt
+	}
+	s.Ready, s.SyncedAt = m.ready, m.syncedAt
+	s.CaughtUp = (s.CaughtUp && s.Ready) || s.Err != nil
+	return s
+}
+
+func (f *feed) status() FeedStatus {
+	s := FeedStatus{Scope: f.scope, HasData: f.hasData, Hidden: f.hidden, Problem: f.problem, Events: f.events.Load(), EventRate: f.eventRate}
+	s.Trust = Trust{ConfirmedAt: f.confirmedAt, Broken: f.problem != nil || f.gap || !f.hasData}
+	if f.problem == nil && f.nameless > 0 {
+		s.Problem = fmt.Errorf("%d objects were skipped, because they have no name or the wrong namespace", f.nameless)
+	} else if f.problem == nil && !f.hasData && f.m.ready {
+		s.Problem = errNotListedYet
+	}
+	return s
+}
+
+var errNotListedYet = errors.New("is new, and has not been listed yet")
+
+func (m *Mirror) addProblems(s *Status) {
+	if m.connectionErr != nil {
+		s.Problems = append(s.Problems, Problem{Message: m.connectionErr.Error()})
+	} else if m.discoveryErr != nil {
+		s.Problems = append(s.Problems, Problem{Message: m.discoveryErr.Error()})
+	}
+	for _, group := range slices.Sorted(maps.Keys(m.catalog.Failed)) {
+		s.Problems = append(s.Problems, Problem{store.Scope{GroupKind: store.GroupKind{Group: group}}, m.catalog.Failed[group]})
+	}
+	hidden := map[store.GroupKind]bool{}
+	for _, f := range s.Feeds {
+		if f.HasData {
+			s.overall = s.overall.Join(f.Trust)
+		}
+		if all, seen := hidden[f.GroupKind]; all || !seen {
+			hidden[f.GroupKind] = f.Hidden
+		}
+		// While the cluster is away, that one problem explains the others.
+		if f.Problem != nil && !f.Hidden && m.connectionErr == nil && !errors.Is(f.Problem, errNotListedYet) {
+			s.Problems = append(s.Problems, Problem{f.Scope, f.Problem.Error()})
+		}
+	}
+	for _, api := range m.catalog.APIs {
+		if unseen, hasFeed := hidden[api.GroupKind]; (hasFeed && !unseen) || (!hasFeed && m.Watches(api)) {
+			s.APIs++
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package store
+
+// Change is one difference between two states of a store.
+type Change struct {
+	// Old is nil for a new object and New for a deleted one. They are the same
+	// record when only what it inherits from its owners may have changed.
+	Old, New       *Record
+	OldApp, NewApp string
+	// Quiet marks an update that the settings say is of no interest.
+	Quiet bool
+}
+
+// Observe sets the function that hears of each change while wanted says so. Both
+// are called with the store locked, so they must neither block nor use the store.
+func (s *Store) Observe(observe func(Change), wanted func() bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.observe, s.observed = observe, wanted
+}
+
+func (s *Store) announce(old, current *Record) {
+	if s.observe == nil || !s.observed() || (old != nil && current != nil && Same(old, current)) {
+		return
+	}
+	v := View{s}
+	s.observe(describeChange(v, old, v, current))
+	if old != nil && current != nil && old.App == current.App && old.Owners == current.Owners && old.UID() == current.UID() &&
+		(old.Facts == current.Facts || current.Type.Kind != "StatefulSet") {
+		return
+	}
+	// Kinds have separate watches, so a Pod often arrives before its ReplicaSet
+	// and gets its app only now.
+	var changed []*Record
+	for _, r := range [...]*Record{old, current} {
+		if r != nil {
+			changed = append(changed, r)
+		}
+	}
+	for _, r := range v.Walk(changed, nil) {
+		if r != old && r != current {
+			s.observe(describeChange(v, r, v, r))
+		}
+	}
+}
+
+func describeChange(before View, old *Record, after View, current *Record) Change {
+	change := Change{Old: old, New: current}
+	if old != nil && old.Type.GroupKind != Endpoints {
+		change.OldApp = before.App(old)
+	}
+	if current != nil && current.Type.GroupKind != Endpoints {
+		change.NewApp = after.App(current)
+	}
+	if old != nil && current != nil && old != current {
+		change.Quiet = current.Type.GroupKind == Endpoints ||
+			(current.Fingerprint != 0 && old.Fingerprint == current.Fingerprint && old.Health == current.Health)
+	}
+	return change
+}
+
+// Diff reports how the records of after differ from those of before.
+func Diff(before, after *Store, observe func(Change)) {
+	before.Read(func(was View) {
+		after.Read(func(is View) {
+			for _, t := range before.ordered {
+				for _, old := range t.within("") {
+					current := is.Get(old.Key())
+					change := describeChange(was, old, is, current)
+					if current == nil || !Same(old, current) || change.OldApp != change.NewApp {
+						// Other settings can change a record without changing its object.
+						change.Quiet = false
+						observe(change)
+					}
+				}
+			}
+			for _, t := range after.ordered {
+				for _, current := range t.within("") {
+					if was.Get(current.Key()) == nil {
+						observe(describeChange(was, nil, is, current))
+					}
+				}
+			}
+		})
+	})
+}

@@ -1,0 +1,127 @@
+package store
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/shoal-fleet/shoal/internal/health"
+)
+
+// scanBatch bounds how long a scan keeps writers waiting.
+const scanBatch = 1024
+
+// Selection narrows a scan with what the store can test without loading
+// records. It may let through records that do not match, never the reverse.
+// Nil functions and empty fields take everything.
+type Selection struct {
+	Kind      func(GroupKind) bool
+	Namespace func(string) bool
+	// Images is asked about the image lists of Pods.
+	Images func(List) bool
+	// NameParts all occur in the name.
+	NameParts []string
+	Health    []health.Status
+	// After skips the keys up to and including it.
+	After Key
+}
+
+// Scan yields the selected records in key order. It holds no lock while the
+// caller works, so it sees each record at some moment of the scan.
+func (s *Store) Scan(selection Selection) iter.Seq[*Record] {
+	return func(yield func(*Record) bool) {
+		scan := scanner{Selection: selection, healthMask: 0xff}
+		for _, part := range selection.NameParts {
+			scan.nameMask |= nameSignature(part)
+		}
+		if len(selection.Health) > 0 {
+			scan.healthMask = 0
+			for _, status := range selection.Health {
+				scan.healthMask |= 1 << status
+			}
+		}
+		for more := true; more; {
+			scan.batch = scan.batch[:0]
+			s.mu.RLock()
+			more = scan.fill(s)
+			s.mu.RUnlock()
+			for _, r := range scan.batch {
+				if !yield(r) {
+					return
+				}
+			}
+		}
+	}
+}
+
+type scanner struct {
+	Selection
+	nameMask   signature
+	healthMask uint8
+	// imageLists are those that Images accepts, by namespace.
+	imageLists map[string][]List
+	batch      []*Record
+}
+
+// fill gathers the next batch, and reports whether more may follow.
+func (c *scanner) fill(s *Store) bool {
+	first, _ := s.findTable(c.After.GroupKind)
+	for _, t := range s.ordered[first:] {
+		if (c.Images != nil && t.kind != Pods) || (c.Kind != nil && !c.Kind(t.kind)) {
+			continue
+		}
+		if c.Images != nil && c.imageLists == nil {
+			c.findImages(s)
+		}
+		resuming, buckets := t.kind == c.After.GroupKind, t.buckets
+		if resuming {
+			at, _ := t.findBucket(c.After.Namespace)
+			buckets = buckets[at:]
+		}
+		for _, b := range buckets {
+			if c.fillFrom(b, resuming && b.namespace == c.After.Namespace) {
+				c.After = c.batch[len(c.batch)-1].Key()
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (c *scanner) findImages(s *Store) {
+	c.imageLists = map[string][]List{}
+	for use := range s.images {
+		if c.Images(use.images) {
+			c.imageLists[use.namespace.String()] = append(c.imageLists[use.namespace.String()], use.images)
+		}
+	}
+}
+
+func (c *scanner) fillFrom(b *bucket, resuming bool) (full bool) {
+	var lists []List
+	if c.Images != nil {
+		if lists = c.imageLists[b.namespace]; len(lists) == 0 {
+			return false
+		}
+	}
+	if c.Namespace != nil && !c.Namespace(b.namespace) {
+		return false
+	}
+	start := 0
+	if resuming {
+		var found bool
+		if start, found = b.find(c.After.Name); found {
+			start++
+		}
+	}
+	for i, sig := range b.signatures[start:] {
+		if sig&c.nameMask != c.nameMask || c.healthMask&(1<<sig.health()) == 0 {
+			continue
+		}
+		if r := b.records[start+i]; lists == nil || slices.Contains(lists, r.Images) {
+			if c.batch = append(c.batch, r); len(c.batch) == scanBatch {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,235 @@
+package store
+
+import (
+	"hash/maphash"
+	"iter"
+	"slices"
+	"strings"
+)
+
+// View reads one consistent state of a Store. It is valid only inside Read,
+// but the records that it returns may be kept.
+type View struct{ s *Store }
+
+// Get returns a record, or nil.
+func (v View) Get(key Key) *Record {
+	return v.s.tables[key.GroupKind].get(key.Namespace, key.Name)
+}
+
+// Roots returns the objects that name an app, in key order. Do not change or keep the slice.
+func (v View) Roots(app string) []*Record {
+	if entry := v.s.apps[app]; entry != nil {
+		return entry.roots
+	}
+	return nil
+}
+
+// AppsRevision changes whenever some app's health, images or kinds may have.
+func (v View) AppsRevision() uint64 { return v.s.appsRevision }
+
+// Apps yields each app that has a root, with a revision of its own.
+func (v View) Apps() iter.Seq2[string, uint64] {
+	return func(yield func(string, uint64) bool) {
+		for name, entry := range v.s.apps {
+			if !yield(name, entry.revision) {
+				return
+			}
+		}
+	}
+}
+
+// NodeLoad returns what the unfinished Pods on a Node request.
+func (v View) NodeLoad(node Symbol) NodeLoad { return v.s.nodeLoads[node] }
+
+// Size returns the number and the estimated memory of a kind's records.
+func (v View) Size(kind GroupKind) (count int, bytes int64) {
+	if t := v.s.tables[kind]; t != nil {
+		return t.count, t.bytes
+	}
+	return 0, 0
+}
+
+// Unreadable yields, for each kind that has Unreadable records, the first and their number.
+func (v View) Unreadable() iter.Seq2[*Record, int] {
+	return func(yield func(*Record, int) bool) {
+		if v.s.unreadableCount == 0 {
+			return
+		}
+		for _, t := range v.s.ordered {
+			if len(t.unreadable) > 0 && !yield(t.unreadable[0], len(t.unreadable)) {
+				return
+			}
+		}
+	}
+}
+
+// TopLevel returns the objects of a namespace that have no owner, in key order.
+func (v View) TopLevel(namespace string) []*Record {
+	var top []*Record
+	for _, t := range v.s.ordered {
+		if b := t.bucket(namespace); b != nil {
+			for _, r := range b.records {
+				if r.Owners.IsZero() && len(v.claimants(r)) == 0 {
+					top = append(top, r)
+				}
+			}
+		}
+	}
+	return top
+}
+
+// Owners yields an object's real and inferred owners.
+func (v View) Owners(r *Record) iter.Seq[Owner] {
+	return func(yield func(Owner) bool) {
+		for owner := range r.storedOwners() {
+			if !yield(owner) {
+				return
+			}
+		}
+		for _, set := range v.claimants(r) {
+			if !names(r, set) && !yield(Owner{set.Type.Group, set.Type.Version, set.Type.Kind, set.Name(), set.UID()}) {
+				return
+			}
+		}
+	}
+}
+
+// Parent finds an owner by name in its child's namespace.
+func (v View) Parent(child *Record, o Owner) *Record {
+	return v.Get(Key{GroupKind{o.Group, o.Kind}, child.Namespace.String(), o.Name})
+}
+
+// App returns the object's own app, or else the first that its owners have.
+func (v View) App(r *Record) string {
+	var seen [8]*Record
+	app, _ := v.inheritedApp(r, seen[:0])
+	return app
+}
+
+func (v View) inheritedApp(r *Record, seen []*Record) (string, []*Record) {
+	if !r.App.IsZero() || slices.Contains(seen, r) {
+		return r.App.String(), seen
+	}
+	seen = append(seen, r)
+	var app string
+	for owner := range r.storedOwners() {
+		if parent := v.Parent(r, owner); parent != nil {
+			if app, seen = v.inheritedApp(parent, seen); app != "" {
+				return app, seen
+			}
+		}
+	}
+	for _, set := range v.claimants(r) {
+		if app, seen = v.inheritedApp(set, seen); app != "" {
+			break
+		}
+	}
+	return app, seen
+}
+
+// Walk returns the starting records and all below them, each once and parents
+// first. A record that keep refuses hides its subtree; a nil keep takes all.
+func (v View) Walk(start []*Record, keep func(*Record) bool) []*Record {
+	found := make([]*Record, 0, 32)
+	seen := make(map[*Record]struct{}, 32)
+	pending := append(make([]*Record, 0, 32), start...)
+	slices.Reverse(pending)
+	for len(pending) > 0 {
+		r := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		if _, again := seen[r]; again || (keep != nil && !keep(r)) {
+			continue
+		}
+		seen[r] = struct{}{}
+		found = append(found, r)
+		before := len(pending)
+		pending = v.appendChildren(pending, r)
+		slices.Reverse(pending[before:])
+	}
+	return found
+}
+
+func (v View) appendChildren(out []*Record, parent *Record) []*Record {
+	start := len(out)
+	for _, child := range v.s.children[maphash.String(v.s.seed, parent.UID())] {
+		if (parent.Namespace.IsZero() || child.Namespace == parent.Namespace) && names(child, parent) {
+			out = append(out, child)
+		}
+	}
+	if len(v.s.namedChildren) > 0 {
+		for _, child := range v.s.namedChildren[maphash.String(v.s.seed, parent.Name())] {
+			if child.Namespace == parent.Namespace && names(child, parent) {
+				out = append(out, child)
+			}
+		}
+	}
+	if parent.Type.Kind == "StatefulSet" {
+		out = v.appendClaims(out, parent)
+	}
+	return out[:start+len(OncePerUID(out[start:]))]
+}
+
+// names reports whether one of child's stored references points at parent.
+func names(child, parent *Record) bool {
+	for o := range child.storedOwners() {
+		if o.UID != "" && o.UID == parent.UID() {
+			return true
+		}
+		if o.UID == "" && o.Name == parent.Name() && (GroupKind{o.Group, o.Kind}) == parent.Type.GroupKind {
+			return true
+		}
+	}
+	return false
+}
+
+// OncePerUID keeps, in place, the first of the records that are one object
+// served by several API groups.
+func OncePerUID(records []*Record) []*Record {
+	if !slices.ContainsFunc(records, func(r *Record) bool { return r.Type.Group != records[0].Type.Group }) {
+		return records
+	}
+	seen := make(map[string]bool, len(records))
+	return slices.DeleteFunc(records, func(r *Record) bool {
+		again := seen[r.UID()]
+		seen[r.UID()] = r.UID() != ""
+		return again
+	})
+}
+
+// claimants returns the StatefulSets whose templates made a claim.
+func (v View) claimants(r *Record) []*Record {
+	if len(v.s.claimants) == 0 || r.Type.GroupKind != Claims {
+		return nil
+	}
+	prefix, isOrdinal := cutOrdinal(r.Name())
+	if !isOrdinal {
+		return nil
+	}
+	return v.s.claimants[claimPrefix{r.Namespace.String(), prefix}]
+}
+
+func (v View) appendClaims(out []*Record, set *Record) []*Record {
+	claims := v.s.tables[Claims].bucket(set.Namespace.String())
+	if claims == nil {
+		return out
+	}
+	for template := range set.FactsOn(ClaimTemplate) {
+		prefix := template + "-" + set.Name()
+		first, _ := claims.find(prefix)
+		for _, claim := range claims.records[first:] {
+			if !strings.HasPrefix(claim.Name(), prefix) {
+				break
+			}
+			if before, isOrdinal := cutOrdinal(claim.Name()); isOrdinal && before == prefix {
+				out = append(out, claim)
+			}
+		}
+	}
+	return out
+}
+
+func cutOrdinal(name string) (prefix string, found bool) {
+	trimmed := strings.TrimRight(name, "0123456789")
+	prefix, found = strings.CutSuffix(trimmed, "-")
+	return prefix, found && trimmed != name
+}

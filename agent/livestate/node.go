@@ -1,0 +1,187 @@
+package livestate
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/shoal-fleet/shoal/agent/internal/mirror"
+	"github.com/shoal-fleet/shoal/agent/internal/store"
+	"github.com/shoal-fleet/shoal/internal/health"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+// slab hands out values from a few large allocations.
+type slab[T any] struct{ free []T }
+
+func (s *slab[T]) take(count, expected int) []T {
+	if len(s.free) < count {
+		s.free = make([]T, max(count, min(expected, 256)))
+	}
+	taken := s.free[:count:count]
+	s.free = s.free[count:]
+	return taken
+}
+
+// nodeBuilder turns records into nodes. Neighbours are mostly siblings, so what
+// it built for the last Pod is reused where it is equal.
+type nodeBuilder struct {
+	view store.View
+	// left is the number of nodes still to build.
+	left int
+
+	nodes   slab[protocol.ResourceNode]
+	healths slab[protocol.Health]
+	times   slab[timestamppb.Timestamp]
+	items   slab[protocol.InfoItem]
+	lists   slab[*protocol.InfoItem]
+
+	lastRecord *store.Record
+	last       *protocol.ResourceNode
+}
+
+func buildNodes(v store.View, records []*store.Record) []*protocol.ResourceNode {
+	b := nodeBuilder{view: v}
+	nodes := make([]*protocol.ResourceNode, len(records))
+	for i, r := range records {
+		b.left = len(records) - i
+		nodes[i] = b.build(r)
+	}
+	return nodes
+}
+
+func (b *nodeBuilder) build(r *store.Record) *protocol.ResourceNode {
+	n := &b.nodes.take(1, b.left)[0]
+	n.Group, n.Version, n.Kind = r.Type.Group, r.Type.Version, r.Type.Kind
+	n.Namespace, n.Name, n.Uid, n.ResourceVersion = r.Namespace.String(), r.Name(), r.UID(), r.ResourceVersion()
+	if r.Health != health.None {
+		n.Health = &b.healths.take(1, b.left)[0]
+		n.Health.Status, n.Health.Message = r.Health.String(), r.HealthMessage.String()
+	}
+	if r.Created != 0 {
+		n.CreatedAt = &b.times.take(1, b.left)[0]
+		n.CreatedAt.Seconds = r.Created
+	}
+	was := b.lastRecord
+	sibling := was != nil && was.Type == r.Type && was.Namespace == r.Namespace && was.Owners == r.Owners && was.App == r.App && r.Type.GroupKind != store.Claims
+	if sibling {
+		n.App, n.ParentRefs = b.last.App, b.last.ParentRefs
+	} else {
+		n.App, n.ParentRefs = b.view.App(r), parentRefs(b.view, r)
+	}
+	if r.Pod != nil {
+		n.Info = b.lists.take(6, 6*b.left)[:0]
+	}
+	b.addFacts(n, r)
+	if r.Pod != nil {
+		b.addPodInfo(n, r.Pod)
+		if sibling && was.Labels == r.Labels && was.Images == r.Images && was.Facts == r.Facts {
+			n.Images, n.NetworkingInfo = b.last.Images, b.last.NetworkingInfo
+		} else {
+			n.Images, networking(n).Labels = slices.Collect(r.Images.All()), r.Labels.Map()
+		}
+	}
+	b.lastRecord, b.last = r, n
+	return n
+}
+
+func parentRefs(v store.View, r *store.Record) []*protocol.ResourceRef {
+	var refs []*protocol.ResourceRef
+	for owner := range v.Owners(r) {
+		ref := &protocol.ResourceRef{Group: owner.Group, Version: owner.Version, Kind: owner.Kind, Name: owner.Name, Uid: owner.UID}
+		if v.Parent(r, owner) != nil {
+			ref.Namespace = r.Namespace.String()
+		}
+		refs = append(refs, ref)
+	}
+	return refs
+}
+
+func (b *nodeBuilder) addInfo(n *protocol.ResourceNode, name, value string) {
+	item := &b.items.take(1, 3*b.left+3)[0]
+	item.Name, item.Value = name, value
+	n.Info = append(n.Info, item)
+}
+
+func (b *nodeBuilder) addPodInfo(n *protocol.ResourceNode, pod *store.Pod) {
+	if !pod.Reason.IsZero() {
+		b.addInfo(n, "Status Reason", pod.Reason.String())
+	}
+	b.addInfo(n, "Node", pod.Node.String())
+	b.addInfo(n, "Containers", strconv.Itoa(int(pod.Ready))+"/"+strconv.Itoa(int(pod.Containers)))
+	if pod.Restarts > 0 {
+		b.addInfo(n, "Restart Count", strconv.Itoa(int(pod.Restarts)))
+	}
+	if !pod.Finished() {
+		b.addInfo(n, "cpu", strconv.FormatInt(pod.CPU, 10))
+		b.addInfo(n, "memory", strconv.FormatInt(pod.Memory, 10))
+	}
+}
+
+func networking(n *protocol.ResourceNode) *protocol.NetworkingInfo {
+	if n.NetworkingInfo == nil {
+		n.NetworkingInfo = &protocol.NetworkingInfo{}
+	}
+	return n.NetworkingInfo
+}
+
+func (b *nodeBuilder) addFacts(n *protocol.ResourceNode, r *store.Record) {
+	for fact := range r.AllFacts() {
+		switch fact.Topic {
+		case store.InfoItem:
+			b.addInfo(n, fact.Key, fact.Value)
+		case store.Networked:
+			networking(n)
+		case store.TargetLabel:
+			if networking(n).TargetLabels == nil {
+				n.NetworkingInfo.TargetLabels = map[string]string{}
+			}
+			n.NetworkingInfo.TargetLabels[fact.Key] = fact.Value
+		case store.TargetRef:
+			ref := &protocol.ResourceRef{}
+			ref.Group, ref.Kind, _ = strings.Cut(fact.Key, "/")
+			ref.Namespace, ref.Name, _ = strings.Cut(fact.Value, "/")
+			info := networking(n)
+			info.TargetRefs = append(info.TargetRefs, ref)
+		case store.Ingress:
+			info := networking(n)
+			info.Ingress = append(info.Ingress, &protocol.LoadBalancerIngress{Ip: fact.Key, Hostname: fact.Value})
+		case store.ExternalURL:
+			info := networking(n)
+			info.ExternalUrls = append(info.ExternalUrls, fact.Key)
+		}
+	}
+}
+
+// buildResources takes the store's lock once for all records.
+func (c *Cache) buildResources(g *generation, s *mirror.Status, records []*store.Record) []*protocol.Resource {
+	var nodes []*protocol.ResourceNode
+	g.Store().Read(func(v store.View) { nodes = buildNodes(v, records) })
+	resources := make([]*protocol.Resource, len(nodes))
+	for i, n := range nodes {
+		resources[i] = &protocol.Resource{
+			Group: n.Group, Version: n.Version, Kind: n.Kind, Namespace: n.Namespace, Name: n.Name, Uid: n.Uid,
+			ParentRefs: n.ParentRefs, Info: n.Info, NetworkingInfo: n.NetworkingInfo, ResourceVersion: n.ResourceVersion,
+			Images: n.Images, Health: n.Health, CreatedAt: n.CreatedAt, App: n.App,
+			Cluster: c.id, Labels: records[i].Labels.Map(), Summary: summaryOf(records[i]), Stale: s.Stale(trustIn(s, records[i:i+1])),
+		}
+	}
+	return resources
+}
+
+func summaryOf(r *store.Record) map[string]string {
+	if r.Pod != nil {
+		return map[string]string{"phase": r.Pod.Phase.String(), "podIP": r.PodIP()}
+	}
+	return factMap(r, store.Summary)
+}
+
+func factMap(r *store.Record, topic store.Topic) map[string]string {
+	facts := map[string]string{}
+	for key, value := range r.FactsOn(topic) {
+		facts[key] = value
+	}
+	return facts
+}

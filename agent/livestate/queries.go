@@ -1,0 +1,165 @@
+package livestate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/shoal-fleet/shoal/agent/internal/mirror"
+	"github.com/shoal-fleet/shoal/agent/internal/store"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+// APIs returns the server's version and the kinds that it serves.
+func (c *Cache) APIs() (*protocol.ListAPIsResponse, error) {
+	g, status, err := c.ready()
+	if err != nil {
+		return nil, err
+	}
+	watched := map[store.GroupKind]bool{}
+	for _, f := range status.Feeds {
+		watched[f.GroupKind] = watched[f.GroupKind] || !f.Hidden
+	}
+	answer := &protocol.ListAPIsResponse{ServerVersion: status.Version, Cluster: c.id, Freshness: freshness(status, status.Overall()), Problems: g.problems(status, nil)}
+	for _, api := range status.Catalog.APIs {
+		answer.Items = append(answer.Items, &protocol.APIResource{
+			Group: api.Group, Version: api.Version, Kind: api.Kind, Namespaced: api.Namespaced,
+			Resource: api.Resource, ShortNames: api.ShortNames, Categories: api.Categories, Watched: watched[api.GroupKind],
+		})
+	}
+	return answer, nil
+}
+
+// IsNamespaced says whether a kind's objects live in namespaces.
+func (c *Cache) IsNamespaced(group, kind string) (bool, error) {
+	_, status, err := c.ready()
+	if err != nil {
+		return false, err
+	}
+	api, err := c.findAPI(status, group, kind)
+	return err == nil && api.Namespaced, err
+}
+
+// Kinds returns the size and event rate of each watched kind.
+func (c *Cache) Kinds() (*protocol.ListKindsResponse, error) {
+	g, status, err := c.ready()
+	if err != nil {
+		return nil, err
+	}
+	answer := &protocol.ListKindsResponse{Cluster: c.id, Freshness: freshness(status, status.Overall()), Problems: g.problems(status, nil)}
+	g.Store().Read(func(v store.View) {
+		var item *protocol.KindStats
+		var trust mirror.Trust
+		for _, f := range status.Feeds {
+			if f.Hidden {
+				continue
+			}
+			if item == nil || item.Group != f.Group || item.Kind != f.Kind {
+				count, bytes := v.Size(f.GroupKind)
+				item, trust = &protocol.KindStats{Group: f.Group, Kind: f.Kind, Resources: uint32(count), Bytes: float64(bytes)}, mirror.Trust{}
+				answer.Items = append(answer.Items, item)
+			}
+			trust = trust.Join(f.Trust)
+			item.Events += float64(f.Events)
+			item.EventsPerSecond += f.EventRate
+			item.Freshness = freshness(status, trust)
+		}
+	})
+	return answer, nil
+}
+
+// findAPI reads a kind as people write it. An empty group means the core group,
+// or else the only group that has the kind.
+func (c *Cache) findAPI(status *mirror.Status, group, kind string) (*mirror.API, error) {
+	group, kind = strings.ToLower(strings.TrimSpace(group)), strings.TrimSpace(kind)
+	if kind == "" {
+		return nil, invalid("no kind is given; name one, such as Deployment")
+	}
+	var found []*mirror.API
+	for _, api := range status.Catalog.APIs {
+		if (group == "" || group == api.Group || (group == "core" && api.Group == "")) && api.Named(kind) {
+			found = append(found, api)
+		}
+	}
+	switch {
+	case len(found) == 1 || (len(found) > 1 && (group != "" || found[0].Group == "")):
+		return found[0], nil
+	case len(found) > 1:
+		return nil, invalid("kind %q is in several groups of cluster %s, such as %s and %s; give the group", kind, c.id, found[0].Group, found[1].Group)
+	case status.Catalog.Failed[group] != "":
+		return nil, c.cannotTell("kind " + kind)
+	}
+	return nil, notFound("cluster %s serves no kind %q; its kinds are at /v1/clusters/%s/apis", c.id, strings.TrimSuffix(kind+"."+group, "."), c.id)
+}
+
+func (c *Cache) findKey(status *mirror.Status, group, kind, namespace, name string) (*mirror.API, store.Key, error) {
+	api, err := c.findAPI(status, group, kind)
+	if err != nil {
+		return nil, store.Key{}, err
+	}
+	key := store.Key{GroupKind: api.GroupKind, Name: strings.TrimSpace(name)}
+	if api.Namespaced {
+		key.Namespace = strings.TrimSpace(namespace)
+	}
+	if key.Name == "" || (api.Namespaced && key.Namespace == "") {
+		return nil, key, invalid("a %s is named by its name, and by its namespace where it has one; give both", api.Kind)
+	}
+	return api, key, nil
+}
+
+// Hierarchy returns an object, first, and everything below it.
+func (c *Cache) Hierarchy(group, kind, namespace, name string) (*protocol.Hierarchy, error) {
+	g, status, err := c.ready()
+	if err != nil {
+		return nil, err
+	}
+	_, key, err := c.findKey(status, group, kind, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	answer := &protocol.Hierarchy{Cluster: c.id, Problems: g.problems(status, nil)}
+	g.Store().Read(func(v store.View) {
+		if top := v.Get(key); top != nil {
+			records := v.Walk([]*store.Record{top}, nil)
+			answer.Nodes, answer.Freshness = buildNodes(v, records), freshness(status, trustIn(status, records))
+		}
+	})
+	switch feed := status.Feed(key.GroupKind, key.Namespace); {
+	case answer.Nodes != nil:
+		return answer, nil
+	case feed == nil || feed.Hidden:
+		return nil, invalid("%s is outside what is watched in cluster %s; see its namespaces and the resource exclusions", key, c.id)
+	case status.Stale(feed.Trust):
+		return nil, c.cannotTell(key.String())
+	}
+	return nil, c.noSuchObject(key)
+}
+
+func (c *Cache) noSuchObject(key store.Key) error {
+	return notFound("%s does not exist in cluster %s; `shoal search --name` finds similar names", key, c.id)
+}
+
+// TopLevel returns the objects of a namespace that have no owner.
+func (c *Cache) TopLevel(namespace string) (*protocol.ListTopLevelResponse, error) {
+	g, status, err := c.ready()
+	if err != nil {
+		return nil, err
+	}
+	if err := g.checkScope(store.Key{Namespace: namespace}); namespace != "" && err != nil {
+		return nil, invalid("namespace %q is not watched in cluster %s; add it to the cluster's namespaces", namespace, c.id)
+	}
+	answer := &protocol.ListTopLevelResponse{Cluster: c.id, Freshness: freshness(status, status.Overall()), Problems: g.problems(status, nil)}
+	g.Store().Read(func(v store.View) { answer.Items = buildNodes(v, v.TopLevel(namespace)) })
+	return answer, nil
+}
+
+// checkScope refuses, in Argo CD's words, what lies outside a cluster's namespaces.
+func (g *generation) checkScope(key store.Key) error {
+	switch {
+	case len(g.cluster.Namespaces) == 0:
+	case key.Namespace == "" && !g.cluster.ClusterResources:
+		return invalid("cluster level %s %q can not be managed when in namespaced mode", key.Kind, key.Name)
+	case key.Namespace != "" && !slices.Contains(g.cluster.Namespaces, key.Namespace):
+		return invalid("namespace %q for %s %q is not managed", key.Namespace, key.Kind, key.Name)
+	}
+	return nil
+}

@@ -1,0 +1,209 @@
+package livestate
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shoal-fleet/shoal/agent/internal/mirror"
+	"github.com/shoal-fleet/shoal/agent/internal/store"
+	"github.com/shoal-fleet/shoal/internal/filter"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+// Query selects resources, in any number of caches. A nil Query selects all.
+type Query struct{ filter *filter.Filter }
+
+// NewQuery compiles a request's filters on objects, and its countBy.
+func NewQuery(request *protocol.SearchRequest) (*Query, error) {
+	f, err := filter.Compile(request)
+	if err != nil {
+		return nil, invalid("%v", err)
+	}
+	return &Query{f}, nil
+}
+
+// matcher applies a Query to one cache, from one goroutine.
+type matcher struct {
+	*filter.Filter
+	cluster string
+	store   *store.Store
+	catalog *mirror.Catalog
+	// images and kinds remember verdicts.
+	images map[store.List]bool
+	kinds  map[store.GroupKind]bool
+	// record is the one that an expression is looking at.
+	record *store.Record
+}
+
+func (q *Query) matcher(cluster string, g *generation, status *mirror.Status) *matcher {
+	m := &matcher{Filter: &filter.Filter{}, cluster: cluster, store: g.Store(), catalog: status.Catalog}
+	if q != nil {
+		m.Filter = q.filter
+	}
+	return m
+}
+
+func (m *matcher) selection(after store.Key) store.Selection {
+	s := store.Selection{NameParts: m.Name.Literals(), Health: m.Health, After: after}
+	if m.Group != nil || m.Kinds != nil {
+		s.Kind = m.matchesKind
+	}
+	if m.Namespace != nil {
+		s.Namespace = m.Namespace.Match
+	}
+	if m.Image != nil {
+		s.Images = m.matchesImages
+	} else if m.CountBy == "image" {
+		s.Kind = func(kind store.GroupKind) bool { return kind == store.Pods && m.matchesKind(kind) }
+	}
+	return s
+}
+
+func (m *matcher) matchesKind(kind store.GroupKind) bool {
+	if m.Group != nil && *m.Group != kind.Group {
+		return false
+	} else if m.Kinds == nil {
+		return true
+	}
+	verdict, known := m.kinds[kind]
+	if !known {
+		api := m.catalog.Find(kind)
+		if api == nil {
+			api = &mirror.API{Type: store.Type{GroupKind: kind}}
+		}
+		if m.kinds == nil {
+			m.kinds = map[store.GroupKind]bool{}
+		}
+		verdict = slices.ContainsFunc(m.Kinds, api.Named)
+		m.kinds[kind] = verdict
+	}
+	return verdict
+}
+
+// concerns reports whether a problem could hide matches.
+func (m *matcher) concerns(scope store.Scope) bool {
+	if scope.Namespace != "" && !m.Namespace.Match(scope.Namespace) {
+		return false
+	}
+	podsOnly := m.Image != nil || m.CountBy == "image"
+	if scope.Kind == "" {
+		return scope.Group == "" || (!podsOnly && (m.Group == nil || *m.Group == scope.Group) && !m.knowsEveryKind())
+	}
+	return m.matchesKind(scope.GroupKind) && (!podsOnly || scope.GroupKind == store.Pods)
+}
+
+func (m *matcher) knowsKind(name string) bool {
+	return slices.ContainsFunc(m.catalog.APIs, func(api *mirror.API) bool { return api.Named(name) })
+}
+
+func (m *matcher) knowsEveryKind() bool {
+	return m.Kinds != nil && !slices.ContainsFunc(m.Kinds, func(name string) bool { return !m.knowsKind(name) })
+}
+
+func (m *matcher) matchesImages(images store.List) bool {
+	verdict, known := m.images[images]
+	if !known {
+		for image := range images.All() {
+			verdict = verdict || m.Image.MatchImage(image)
+		}
+		if m.images == nil {
+			m.images = map[store.List]bool{}
+		}
+		m.images[images] = verdict
+	}
+	return verdict
+}
+
+// matches must be called without the store's lock.
+func (m *matcher) matches(r *store.Record) (bool, error) {
+	switch {
+	case !m.matchesKind(r.Type.GroupKind),
+		m.Namespace != nil && !m.Namespace.Match(r.Namespace.String()),
+		m.Name != nil && !m.Name.Match(r.Name()),
+		m.Health != nil && !slices.Contains(m.Health, r.Health),
+		m.Image != nil && !m.matchesImages(r.Images),
+		m.Labels != nil && !m.Labels.Matches(r.Labels),
+		m.App != nil && !m.matchesApp(r):
+		return false, nil
+	case m.Expression == nil:
+		return true, nil
+	}
+	m.record = r
+	matched, err := m.Expression.Match(m)
+	if err != nil {
+		return false, invalid("%v", err)
+	}
+	return matched, nil
+}
+
+func (m *matcher) matchesApp(r *store.Record) bool {
+	app := m.appOf(r)
+	return app != "" && m.App.Match(app)
+}
+
+func (m *matcher) appOf(r *store.Record) (app string) {
+	if r.Owners.IsZero() && r.Type.GroupKind != store.Claims {
+		return r.App.String()
+	}
+	m.store.Read(func(v store.View) { app = v.App(r) })
+	return app
+}
+
+// ResolveName gives an expression the variables that it asks for, and builds no others.
+func (m *matcher) ResolveName(name string) (any, bool) {
+	switch r := m.record; name {
+	case "cluster":
+		return m.cluster, true
+	case "group":
+		return r.Type.Group, true
+	case "version":
+		return r.Type.Version, true
+	case "kind":
+		return r.Type.Kind, true
+	case "ns":
+		return r.Namespace.String(), true
+	case "name":
+		return r.Name(), true
+	case "uid":
+		return r.UID(), true
+	case "app":
+		return m.appOf(r), true
+	case "labels":
+		return r.Labels.Map(), true
+	case "summary":
+		return summaryOf(r), true
+	case "health":
+		return map[string]string{"status": r.Health.String(), "message": r.HealthMessage.String()}, true
+	case "images":
+		return slices.Collect(r.Images.All()), true
+	case "restarts":
+		if r.Pod == nil {
+			return int64(0), true
+		}
+		return int64(r.Pod.Restarts), true
+	case "createdAt":
+		return time.Unix(r.Created, 0), true
+	case "now":
+		return time.Now(), true
+	case "info", "parentRefs":
+		return m.resolveFromNode(name), true
+	}
+	return nil, false
+}
+
+func (m *matcher) resolveFromNode(name string) any {
+	var node *protocol.ResourceNode
+	m.store.Read(func(v store.View) { node = buildNodes(v, []*store.Record{m.record})[0] })
+	if name == "info" {
+		info := map[string]string{}
+		for _, item := range node.Info {
+			info[item.Name] = item.Value
+		}
+		return info
+	}
+	refs := make([]map[string]string, len(node.ParentRefs))
+	for i, ref := range node.ParentRefs {
+		refs[i] = map[string]string{"group": ref.Group, "kind": ref.Kind, "name": ref.Name, "uid": ref.Uid}
+	}
+	return refs
+}

@@ -1,0 +1,167 @@
+package livestate
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/shoal-fleet/shoal/agent/internal/mirror"
+	"github.com/shoal-fleet/shoal/agent/internal/store"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+const batchSize = 256
+
+// Page is part of a search's results in one cluster.
+type Page struct {
+	// Items is in the order of group, kind, namespace and name.
+	Items []*protocol.Resource
+	// More means that matches follow the last item.
+	More bool
+	// Counts takes the place of Items for a query with countBy.
+	Counts map[string]uint32
+	// Freshness and Problems cover the kinds that the query could match.
+	Freshness *protocol.Freshness
+	Problems  []*protocol.Problem
+	// UnknownKind means that the cluster serves none of the query's kinds.
+	UnknownKind bool
+}
+
+// Search returns up to limit matches that come after an object, or from the
+// start for nil. It does not hold up the cache's updates, however long it takes.
+func (c *Cache) Search(ctx context.Context, query *Query, after *protocol.ResourceRef, limit int) (*Page, error) {
+	g, status, err := c.ready()
+	if err != nil {
+		return nil, err
+	}
+	m := query.matcher(c.id, g, status)
+	page := &Page{Freshness: m.freshness(status), Problems: g.problems(status, m.concerns)}
+	page.UnknownKind = m.Kinds != nil && !slices.ContainsFunc(m.Kinds, m.knowsKind)
+	tally := tally{matcher: m}
+	var records []*store.Record
+	start := store.Key{GroupKind: store.GroupKind{Group: after.GetGroup(), Kind: after.GetKind()}, Namespace: after.GetNamespace(), Name: after.GetName()}
+	err = m.each(ctx, start, func(r *store.Record) bool {
+		if m.CountBy != "" {
+			tally.add(r)
+		} else if page.More = len(records) >= limit; !page.More {
+			records = append(records, r)
+		}
+		return !page.More
+	})
+	if err != nil {
+		return nil, err
+	}
+	page.Counts = tally.counts()
+	for batch := range slices.Chunk(records, batchSize) {
+		page.Items = append(page.Items, c.buildResources(g, status, batch)...)
+	}
+	return page, nil
+}
+
+// Resources yields every match, in the order of Search. An error ends it.
+func (c *Cache) Resources(ctx context.Context, query *Query) iter.Seq2[*protocol.Resource, error] {
+	return func(yield func(*protocol.Resource, error) bool) {
+		for after, more := (*protocol.ResourceRef)(nil), true; more; {
+			page, err := c.Search(ctx, query, after, batchSize)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, item := range page.Items {
+				if after = (&protocol.ResourceRef{Group: item.Group, Kind: item.Kind, Namespace: item.Namespace, Name: item.Name}); !yield(item, nil) {
+					return
+				}
+			}
+			more = page.More
+		}
+	}
+}
+
+func (m *matcher) each(ctx context.Context, after store.Key, visit func(*store.Record) bool) error {
+	seen := 0
+	for r := range m.store.Scan(m.selection(after)) {
+		if seen++; seen%batchSize == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if matched, err := m.matches(r); err != nil || (matched && !visit(r)) {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (m *matcher) freshness(status *mirror.Status) *protocol.Freshness {
+	if len(status.Problems) == 0 && !status.Stale(status.Overall()) {
+		return freshness(status, status.Overall())
+	}
+	var trust mirror.Trust
+	for _, f := range status.Feeds {
+		if f.HasData && m.concerns(f.Scope) {
+			trust = trust.Join(f.Trust)
+		}
+	}
+	if trust.ConfirmedAt.IsZero() {
+		trust.ConfirmedAt = status.AttemptedAt
+	}
+	return freshness(status, trust)
+}
+
+// tally counts matches. Neighbours mostly count alike, so it works in runs.
+type tally struct {
+	*matcher
+	totals map[string]uint32
+	first  *store.Record
+	run    uint32
+}
+
+func (t *tally) add(r *store.Record) {
+	if t.first == nil || !t.alike(t.first, r) {
+		t.flush()
+		t.first = r
+	}
+	t.run++
+}
+
+func (t *tally) alike(a, b *store.Record) bool {
+	switch t.CountBy {
+	case "image":
+		return a.Images == b.Images
+	case "health":
+		return a.Health == b.Health
+	case "app":
+		return a.Owners == b.Owners && a.App == b.App && a.Namespace == b.Namespace && a.Type == b.Type && a.Type.GroupKind != store.Claims
+	}
+	return a.Type == b.Type && a.Namespace == b.Namespace
+}
+
+func (t *tally) flush() {
+	r, run := t.first, t.run
+	if t.run = 0; run == 0 {
+		return
+	} else if t.totals == nil {
+		t.totals = map[string]uint32{}
+	}
+	switch t.CountBy {
+	case "image":
+		for image := range r.Images.All() {
+			if t.Image == nil || t.Image.MatchImage(image) {
+				t.totals[image] += run
+			}
+		}
+	case "cluster":
+		t.totals[t.cluster] += run
+	case "kind":
+		t.totals[r.Type.GroupKind.String()] += run
+	case "health":
+		t.totals[r.Health.String()] += run
+	case "app":
+		t.totals[t.appOf(r)] += run
+	case "namespace":
+		t.totals[r.Namespace.String()] += run
+	}
+}
+
+func (t *tally) counts() map[string]uint32 {
+	t.flush()
+	return t.totals
+}

@@ -1,0 +1,155 @@
+package livestate
+
+import (
+	"bufio"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/klauspost/compress/s2"
+
+	"github.com/shoal-fleet/shoal/agent/internal/mirror"
+)
+
+// A snapshot is its magic and version in the clear, then an s2 stream of frames,
+// each a length and bytes: a JSON header, the records of each feed in the
+// header's order, and an empty frame. The version changes whenever the format
+// does, or the same object would give another record.
+const (
+	snapshotMagic   = "shoal-snapshot\n"
+	snapshotVersion = 1
+	maxFrameBytes   = 64 << 20
+)
+
+type snapshotHeader struct {
+	Recipe recipe
+	Seed   *mirror.Seed
+}
+
+// WriteSnapshot writes the cache for another to Restore. The cache keeps
+// answering and following its cluster meanwhile. A snapshot has no Secret
+// values, but it has their digests and the manifests of app roots.
+func (c *Cache) WriteSnapshot(w io.Writer) error {
+	g, _, err := c.ready()
+	if err != nil {
+		return err
+	}
+	seed := g.Export()
+	frame, err := json.Marshal(snapshotHeader{g.recipe, seed})
+	if err != nil {
+		return err
+	}
+	if _, err := w.Write(append([]byte(snapshotMagic), snapshotVersion)); err != nil {
+		return err
+	}
+	out := s2.NewWriter(w, s2.WriterConcurrency(1), s2.WriterBlockSize(256<<10))
+	write := func(frame []byte) error {
+		_, err := out.Write(binary.AppendUvarint(nil, uint64(len(frame))))
+		if err == nil {
+			_, err = out.Write(frame)
+		}
+		return err
+	}
+	if err := write(frame); err != nil {
+		return err
+	}
+	for _, feed := range seed.Feeds {
+		for _, r := range feed.Records {
+			if frame, err = c.manager.packer.AppendRecord(frame[:0], r); err != nil {
+				return err
+			} else if err := write(frame); err != nil {
+				return err
+			}
+		}
+	}
+	return errors.Join(write(nil), out.Close())
+}
+
+// Restore starts a cache from a snapshot, in place of Start: it answers at once,
+// and its watches resume with no list. A snapshot that is damaged, or was made
+// under other settings, another registration or another format version, is
+// refused, and the cache is left as it was.
+func (c *Cache) Restore(r io.Reader) error {
+	header, err := c.readSnapshot(r)
+	if err != nil {
+		return fmt.Errorf("snapshot of cluster %s: %w", c.id, err)
+	}
+	if !c.begin(header.Seed, header.Recipe) {
+		return invalid("the cache of cluster %s has been started or forgotten; restore only into a new one", c.id)
+	}
+	return nil
+}
+
+func (c *Cache) readSnapshot(r io.Reader) (*snapshotHeader, error) {
+	lead := make([]byte, len(snapshotMagic)+1)
+	if _, err := io.ReadFull(r, lead); err != nil {
+		return nil, err
+	} else if string(lead[:len(snapshotMagic)]) != snapshotMagic {
+		return nil, errors.New("it is not a snapshot")
+	} else if version := lead[len(snapshotMagic)]; version != snapshotVersion {
+		return nil, fmt.Errorf("it has format version %d, and this release reads %d", version, snapshotVersion)
+	}
+	in := frameReader{Reader: bufio.NewReader(s2.NewReader(r, s2.ReaderAllocBlock(256<<10)))}
+	header := &snapshotHeader{}
+	if frame, err := in.next(); err != nil {
+		return nil, err
+	} else if err := json.Unmarshal(frame, header); err != nil {
+		return nil, err
+	} else if err := header.check(c.wantedNow()); err != nil {
+		return nil, err
+	}
+	for i := range header.Seed.Feeds {
+		feed := &header.Seed.Feeds[i]
+		for range feed.Count {
+			frame, err := in.next()
+			if err != nil {
+				return nil, err
+			}
+			record, err := c.manager.packer.DecodeRecord(feed.Type, frame)
+			if err != nil {
+				return nil, err
+			}
+			feed.Records = append(feed.Records, record)
+		}
+	}
+	if frame, err := in.next(); err != nil || len(frame) > 0 {
+		return nil, errors.Join(errors.New("it does not end where it should"), err)
+	}
+	return header, nil
+}
+
+func (h *snapshotHeader) check(wanted recipe) error {
+	switch seed := h.Seed; {
+	case seed == nil || seed.Catalog == nil || slices.Contains(seed.Catalog.APIs, nil) ||
+		slices.ContainsFunc(seed.Feeds, func(f mirror.SeedFeed) bool { return f.Type == nil || f.Type.GroupKind != f.Scope.GroupKind }):
+		return errors.New("its header is damaged")
+	case h.Recipe.Settings != wanted.Settings:
+		return errors.New("it was made under other settings, health checks or digest key")
+	case h.Recipe.Server != wanted.Server || h.Recipe.Scope != wanted.Scope:
+		return errors.New("it was made under another registration")
+	}
+	return nil
+}
+
+type frameReader struct {
+	*bufio.Reader
+	buffer []byte
+}
+
+// next returns a frame that is valid until the next call.
+func (f *frameReader) next() ([]byte, error) {
+	length, err := binary.ReadUvarint(f)
+	if err == nil && length > maxFrameBytes {
+		return nil, errors.New("a frame is beyond the size limit")
+	} else if err == nil {
+		f.buffer = slices.Grow(f.buffer[:0], int(length))[:length]
+		_, err = io.ReadFull(f, f.buffer)
+	}
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return f.buffer, err
+}

@@ -1,0 +1,148 @@
+package livestate
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/shoal-fleet/shoal/agent/internal/mirror"
+	"github.com/shoal-fleet/shoal/agent/internal/store"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+// AppSummary is the state of an app in one cluster. It never changes.
+type AppSummary struct {
+	Name   string
+	Health *protocol.Health
+	// Images are those of its Pods, sorted.
+	Images []string
+	// Stale means that one of its kinds is.
+	Stale bool
+}
+
+// summaries remembers each app's summary until something that it rests on changes.
+type summaries struct {
+	mu           sync.Mutex
+	revision     uint64
+	applications *map[string]*Application
+	outlook      outlook
+	entries      map[string]*summaryEntry
+	sorted       []*AppSummary
+}
+
+type summaryEntry struct {
+	*AppSummary
+	revision    uint64
+	application *Application
+	// adopts means that the app may rest on objects that do not name it, whose
+	// changes do not move its revision.
+	adopts bool
+}
+
+// outlook is the part of a mirror's status that summaries depend on.
+type outlook struct {
+	generation *generation
+	catalog    *mirror.Catalog
+	// doubtful has a digit for each feed, and is empty while all is well.
+	doubtful string
+}
+
+func outlookOf(g *generation, s *mirror.Status) outlook {
+	o := outlook{generation: g, catalog: s.Catalog}
+	if len(s.Problems) > 0 || s.Done < len(s.Feeds) || s.Stale(s.Overall()) {
+		digits := make([]byte, len(s.Feeds))
+		for i, f := range s.Feeds {
+			if f.Broken {
+				digits[i] = 2
+			} else if s.Stale(f.Trust) {
+				digits[i] = 1
+			}
+		}
+		o.doubtful = string(digits)
+	}
+	return o
+}
+
+// Apps sums up each app that has an object or an Application in the cluster, in
+// name order. It is cheap to poll: an unchanged summary keeps its pointer, and
+// the same slice comes back while all are unchanged. It is empty before the first sync.
+func (c *Cache) Apps() []*AppSummary {
+	g, status, err := c.ready()
+	if err != nil {
+		return nil
+	}
+	s := &c.summaries
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	applications, now := c.applications.Load(), outlookOf(g, status)
+	var revisions map[string]uint64
+	g.Store().Read(func(v store.View) {
+		if v.AppsRevision() != s.revision || applications != s.applications || now != s.outlook {
+			s.revision, revisions = v.AppsRevision(), make(map[string]uint64, len(s.entries))
+			maps.Insert(revisions, v.Apps())
+		}
+	})
+	if revisions == nil {
+		return s.sorted
+	}
+	for name := range *applications {
+		if _, live := revisions[name]; !live {
+			revisions[name] = 0
+		}
+	}
+	changed := s.refresh(g, status, revisions, *applications, now != s.outlook)
+	s.applications, s.outlook = applications, now
+	if changed {
+		s.sorted = make([]*AppSummary, 0, len(s.entries))
+		for _, name := range slices.Sorted(maps.Keys(s.entries)) {
+			s.sorted = append(s.sorted, s.entries[name].AppSummary)
+		}
+	}
+	return s.sorted
+}
+
+func (s *summaries) refresh(g *generation, status *mirror.Status, revisions map[string]uint64, applications map[string]*Application, all bool) (changed bool) {
+	if s.entries == nil {
+		s.entries = map[string]*summaryEntry{}
+	}
+	for name, revision := range revisions {
+		entry := s.entries[name]
+		if entry == nil {
+			entry = &summaryEntry{}
+			s.entries[name] = entry
+		} else if !all && entry.revision == revision && entry.application == applications[name] && !entry.adopts {
+			continue
+		}
+		entry.revision, entry.application = revision, applications[name]
+		var summary *AppSummary
+		if summary, entry.adopts = summarize(g, status, name, entry.application); !summary.equal(entry.AppSummary) {
+			entry.AppSummary, changed = summary, true
+		}
+	}
+	before := len(s.entries)
+	maps.DeleteFunc(s.entries, func(name string, _ *summaryEntry) bool { _, exists := revisions[name]; return !exists })
+	return changed || len(s.entries) != before
+}
+
+func summarize(g *generation, status *mirror.Status, name string, application *Application) (_ *AppSummary, adopts bool) {
+	var m managed
+	var records []*store.Record
+	g.Store().Read(func(v store.View) {
+		m = findManaged(v, status, name, application)
+		records = m.walk(v)
+	})
+	summary := &AppSummary{Name: name, Health: m.health(), Stale: status.Stale(m.trust.Join(trustIn(status, records)))}
+	var last store.List
+	for _, r := range records {
+		if r.Pod != nil && r.Images != last {
+			last, summary.Images = r.Images, slices.AppendSeq(summary.Images, r.Images.All())
+		}
+	}
+	slices.Sort(summary.Images)
+	summary.Images = slices.Compact(summary.Images)
+	return summary, len(m.absent) > 0 || slices.ContainsFunc(m.live, func(r *store.Record) bool { return r.App.String() != name })
+}
+
+func (a *AppSummary) equal(b *AppSummary) bool {
+	return b != nil && a.Stale == b.Stale && a.Health.Status == b.Health.Status && a.Health.Message == b.Health.Message && slices.Equal(a.Images, b.Images)
+}

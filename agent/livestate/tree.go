@@ -1,0 +1,159 @@
+package livestate
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/shoal-fleet/shoal/agent/internal/store"
+	"github.com/shoal-fleet/shoal/internal/health"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+// Tree returns an app's objects, orphans, hosts and health.
+func (c *Cache) Tree(app string) (*protocol.Tree, error) {
+	g, status, err := c.ready()
+	if err != nil {
+		return nil, err
+	}
+	tree := &protocol.Tree{App: app, Cluster: c.id, Problems: g.problems(status, nil)}
+	var m managed
+	var records, orphans []*store.Record
+	g.Store().Read(func(v store.View) {
+		m = findManaged(v, status, app, c.application(app))
+		records = m.walk(v)
+		orphans = c.findOrphans(v, &m)
+		slices.SortFunc(records, compareAsArgoCD)
+		slices.SortFunc(orphans, compareAsArgoCD)
+		tree.Nodes, tree.OrphanedNodes = buildNodes(v, records), buildNodes(v, orphans)
+		tree.Hosts = buildHosts(v, records, c.manager.rules.Load().digester.Settings.NodeLabels)
+	})
+	if !m.exists() {
+		if status.Stale(status.Overall()) {
+			return nil, c.cannotTell("app " + strconv.Quote(app))
+		}
+		return nil, notFound("app %q has no objects in cluster %s; `shoal apps` lists what runs where", app, c.id)
+	}
+	if len(m.absent)+len(m.unseen) > 0 {
+		tree.Nodes = appendDesired(tree.Nodes, m.absent, &protocol.Health{Status: health.Missing.String()})
+		tree.Nodes = appendDesired(tree.Nodes, m.unseen, &protocol.Health{Status: health.Unknown.String(), Message: "This kind could not be read"})
+		slices.SortStableFunc(tree.Nodes, func(a, b *protocol.ResourceNode) int {
+			return strings.Compare(a.Group+"/"+a.Kind+"/"+a.Namespace+"/"+a.Name, b.Group+"/"+b.Kind+"/"+b.Namespace+"/"+b.Name)
+		})
+	}
+	tree.Health, tree.Freshness = m.health(), freshness(status, m.trust.Join(trustIn(status, records, orphans)))
+	return tree, nil
+}
+
+// compareAsArgoCD orders records as the text group/kind/namespace/name does.
+func compareAsArgoCD(a, b *store.Record) int {
+	if a.Type != b.Type {
+		if order := cmp.Or(compareSegment(a.Type.Group, b.Type.Group), compareSegment(a.Type.Kind, b.Type.Kind)); order != 0 {
+			return order
+		}
+	}
+	if a.Namespace != b.Namespace {
+		return compareSegment(a.Namespace.String(), b.Namespace.String())
+	}
+	return strings.Compare(a.Name(), b.Name())
+}
+
+// compareSegment compares a+"/" with b+"/".
+func compareSegment(a, b string) int {
+	shared := min(len(a), len(b))
+	switch order := strings.Compare(a[:shared], b[:shared]); {
+	case order != 0 || len(a) == len(b):
+		return order
+	case len(a) == shared:
+		return cmp.Compare('/', b[shared])
+	}
+	return cmp.Compare(a[shared], '/')
+}
+
+func appendDesired(nodes []*protocol.ResourceNode, keys []ResourceKey, verdict *protocol.Health) []*protocol.ResourceNode {
+	for _, key := range keys {
+		nodes = append(nodes, &protocol.ResourceNode{Group: key.Group, Version: key.Version, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name, Health: verdict})
+	}
+	return nodes
+}
+
+func (c *Cache) findOrphans(v store.View, m *managed) []*store.Record {
+	a := m.application
+	if a == nil || a.Project == nil || !a.Project.MonitorsOrphans() || a.Namespace == "" {
+		return nil
+	}
+	own := make(map[string]bool, len(m.live))
+	for _, r := range m.live {
+		own[r.UID()] = true
+	}
+	exists := c.manager.options.ApplicationExists
+	top := slices.DeleteFunc(v.TopLevel(a.Namespace), func(r *store.Record) bool {
+		app := r.App.String()
+		return own[r.UID()] || (app != "" && (c.application(app) != nil || (exists != nil && exists(app)))) ||
+			a.Project.IgnoresOrphan(r.Type.Group, r.Type.Kind, a.Namespace, r.Name())
+	})
+	return v.Walk(top, a.permits)
+}
+
+// appLoad is what an app's Pods request on one Node: all of them, and the unfinished ones.
+type appLoad struct {
+	node            store.Symbol
+	all, unfinished store.NodeLoad
+}
+
+func buildHosts(v store.View, records []*store.Record, nodeLabels []string) []*protocol.Host {
+	if nodes, _ := v.Size(store.Nodes); nodes == 0 {
+		return nil
+	}
+	var loads []appLoad
+	for _, r := range records {
+		if r.Pod == nil || r.Pod.Node.IsZero() {
+			continue
+		}
+		i, found := slices.BinarySearchFunc(loads, r.Pod.Node.String(), func(l appLoad, name string) int { return strings.Compare(l.node.String(), name) })
+		if !found {
+			loads = slices.Insert(loads, i, appLoad{node: r.Pod.Node})
+		}
+		load := &loads[i]
+		load.all.CPU, load.all.Memory = load.all.CPU+r.Pod.CPU, load.all.Memory+r.Pod.Memory
+		if !r.Pod.Finished() {
+			load.unfinished.CPU, load.unfinished.Memory = load.unfinished.CPU+r.Pod.CPU, load.unfinished.Memory+r.Pod.Memory
+		}
+	}
+	var hosts []*protocol.Host
+	for _, load := range loads {
+		if node := v.Get(store.Key{GroupKind: store.Nodes, Name: load.node.String()}); node != nil {
+			hosts = append(hosts, buildHost(node, load, v.NodeLoad(load.node), nodeLabels))
+		}
+	}
+	return hosts
+}
+
+func buildHost(node *store.Record, app appLoad, total store.NodeLoad, nodeLabels []string) *protocol.Host {
+	const systemInfoFields = 10
+	host := &protocol.Host{Name: node.Name(), SystemInfo: make(map[string]string, systemInfoFields)}
+	for fact := range node.AllFacts() {
+		if fact.Topic == store.SystemInfo {
+			host.SystemInfo[fact.Key] = fact.Value
+		} else if fact.Topic == store.Capacity {
+			capacity, _ := strconv.ParseInt(fact.Value, 10, 64)
+			info := &protocol.HostResourceInfo{ResourceName: fact.Key, Capacity: float64(capacity)}
+			if fact.Key == "cpu" {
+				info.RequestedByApp, info.RequestedByNeighbors = float64(app.all.CPU), float64(total.CPU-app.unfinished.CPU)
+			} else if fact.Key == "memory" {
+				info.RequestedByApp, info.RequestedByNeighbors = float64(app.all.Memory), float64(total.Memory-app.unfinished.Memory)
+			}
+			host.ResourcesInfo = append(host.ResourcesInfo, info)
+		}
+	}
+	for _, key := range nodeLabels {
+		if value, found := node.Labels.Lookup(key); found {
+			if host.Labels == nil {
+				host.Labels = map[string]string{}
+			}
+			host.Labels[key] = value
+		}
+	}
+	return host
+}

@@ -1,0 +1,186 @@
+// Package filter compiles the filters of a search or a watch. The hub uses it
+// to refuse a bad request at once, and agents to match objects.
+package filter
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/shoal-fleet/shoal/internal/glob"
+	"github.com/shoal-fleet/shoal/internal/health"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+// MaxLength bounds each filter's text.
+const MaxLength = 4096
+
+// CountFields are the values of countBy.
+var CountFields = []string{"image", "cluster", "kind", "health", "app", "namespace"}
+
+// Filter selects objects. Nil and empty fields select everything.
+type Filter struct {
+	Group                       *string
+	Kinds                       []string
+	Namespace, Name, App, Image *Text
+	Labels                      labels.Selector
+	Health                      []health.Status
+	Expression                  *Expression
+	CountBy                     string
+}
+
+// Compile checks and prepares the filters on objects. Clusters are the hub's to select.
+func Compile(request *protocol.SearchRequest) (*Filter, error) {
+	f := &Filter{Kinds: Split(request.GetKind()), CountBy: strings.ToLower(strings.TrimSpace(request.GetCountBy()))}
+	if f.CountBy != "" && !slices.Contains(CountFields, f.CountBy) {
+		return nil, fmt.Errorf("countBy %q is not known; use one of %s", clip(f.CountBy), strings.Join(CountFields, ", "))
+	}
+	if len(request.GetKind()) > MaxLength {
+		return nil, tooLong("kind")
+	}
+	if group := strings.ToLower(strings.TrimSpace(request.GetGroup())); group == "core" {
+		f.Group = new("")
+	} else if group != "" {
+		f.Group = &group
+	}
+	var errs [7]error
+	f.Namespace, errs[0] = CompileText("namespace", request.GetNamespace())
+	f.Name, errs[1] = CompileText("name", request.GetName())
+	f.App, errs[2] = CompileText("app", AppName(request.GetApp()))
+	f.Image, errs[3] = CompileText("image", request.GetImage())
+	f.Labels, errs[4] = Selector("labelSelector", request.GetLabelSelector())
+	f.Health, errs[5] = Statuses(request.GetHealth())
+	f.Expression, errs[6] = compileExpression(request.GetFilter())
+	for _, err := range errs {
+		if err != nil {
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+// OfWatch gives the filters of a watch as those of a search.
+func OfWatch(w *protocol.WatchRequest) *protocol.SearchRequest {
+	return &protocol.SearchRequest{
+		Group: w.GetGroup(), Kind: w.GetKind(), Namespace: w.GetNamespace(), Name: w.GetName(), LabelSelector: w.GetLabelSelector(),
+		Image: w.GetImage(), Health: w.GetHealth(), App: w.GetApp(), Filter: w.GetFilter(),
+	}
+}
+
+// AppName turns Argo CD's namespace/name into the instance name that objects carry.
+func AppName(name string) string { return strings.Replace(strings.TrimSpace(name), "/", "_", 1) }
+
+// Split reads a list separated by commas.
+func Split(list string) []string {
+	var items []string
+	for item := range strings.SplitSeq(list, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// Selector reads a label selector, and returns nil for an empty one.
+func Selector(field, text string) (labels.Selector, error) {
+	if len(text) > MaxLength {
+		return nil, tooLong(field)
+	}
+	selector, err := labels.Parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s %q: %w; write it like env=prod,tier!=db", field, clip(text), err)
+	}
+	if selector.Empty() {
+		return nil, nil
+	}
+	return selector, nil
+}
+
+// Statuses reads a list of health statuses.
+func Statuses(list string) ([]health.Status, error) {
+	var statuses []health.Status
+	for _, name := range Split(list) {
+		if strings.EqualFold(name, "unhealthy") {
+			statuses = append(statuses, health.Progressing, health.Missing, health.Degraded, health.Unknown)
+		} else if status, known := health.ParseStatus(name); known {
+			statuses = append(statuses, status)
+		} else {
+			return nil, fmt.Errorf("health %q is not a status; use Healthy, Suspended, Progressing, Missing, Degraded, Unknown or unhealthy", clip(name))
+		}
+	}
+	slices.Sort(statuses)
+	return slices.Compact(statuses), nil
+}
+
+// Text is a name or a glob. A nil Text matches everything.
+type Text struct {
+	source  string
+	pattern *glob.Pattern
+}
+
+// CompileText returns nil for empty text.
+func CompileText(field, text string) (*Text, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return nil, nil
+	} else if len(text) > MaxLength {
+		return nil, tooLong(field)
+	}
+	t := &Text{source: text}
+	if strings.ContainsAny(text, `*?[{\`) {
+		if err := glob.Check(text); err != nil {
+			return nil, fmt.Errorf("%s %q is not a valid pattern: %w", field, clip(text), err)
+		}
+		t.pattern = new(glob.Compile(text))
+	}
+	return t, nil
+}
+
+// Match reports whether the whole of text matches.
+func (t *Text) Match(text string) bool {
+	if t == nil {
+		return true
+	} else if t.pattern == nil {
+		return text == t.source
+	}
+	return t.pattern.Match(text)
+}
+
+// MatchImage also accepts an image less its registry and path, its digest, or its tag.
+func (t *Text) MatchImage(image string) bool {
+	for more := true; more; _, image, more = strings.Cut(image, "/") {
+		tagged, _, _ := strings.Cut(image, "@")
+		bare := tagged
+		if colon := strings.LastIndexByte(tagged, ':'); colon > strings.LastIndexByte(tagged, '/') {
+			bare = tagged[:colon]
+		}
+		if t.Match(image) || (tagged != image && t.Match(tagged)) || (bare != tagged && t.Match(bare)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Literals returns pieces of text that every match contains.
+func (t *Text) Literals() []string {
+	if t == nil {
+		return nil
+	}
+	plain := t.source
+	if special := strings.IndexAny(plain, `[{\`); special >= 0 {
+		plain = plain[:special]
+	}
+	return strings.FieldsFunc(plain, func(r rune) bool { return r == '*' || r == '?' })
+}
+
+func tooLong(field string) error {
+	return fmt.Errorf("%s is longer than the limit of %d bytes; shorten it", field, MaxLength)
+}
+
+func clip(text string) string {
+	if len(text) > 80 {
+		return strings.ToValidUTF8(text[:80], "") + "..."
+	}
+	return text
+}
