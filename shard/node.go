@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	maxNameBytes = 253
+	maxNameBytes  = 253
+	probeInterval = 500 * time.Millisecond
 	// leaveTimeout bounds each of the two announcements of a leave.
 	leaveTimeout = time.Second
 	// maxBroadcasts bounds the queue of a member with nobody to tell. Full
@@ -158,7 +159,7 @@ func (n *Node) memberlistConfig(fleet string) *memberlist.Config {
 	c.Delegate, c.Events = delegate{n}, delegate{n}
 	c.Logger = stdlog.New(n.log, "", 0)
 	// A dead member is suspected within about a second and has three to answer.
-	c.ProbeInterval, c.ProbeTimeout = 500*time.Millisecond, 250*time.Millisecond
+	c.ProbeInterval, c.ProbeTimeout = probeInterval, probeInterval/2
 	c.SuspicionMult, c.SuspicionMaxTimeoutMult, c.AwarenessMaxMultiplier = 6, 2, 4
 	c.GossipInterval = 100 * time.Millisecond
 	// Full exchanges are all that is left when UDP is blocked.
@@ -190,7 +191,8 @@ func (n *Node) advertise(cfg Config, bound netip.AddrPort, config *memberlist.Co
 }
 
 // Run joins the fleet and keeps rejoining it. When ctx ends it leaves the fleet
-// and closes the node. It can be called once.
+// and closes the node, which takes about a second, or up to four if peers do not
+// answer. It can be called once.
 func (n *Node) Run(ctx context.Context) error {
 	if n.ran.Swap(true) {
 		return errors.New("this gossip node has already run; call Listen for another")
@@ -240,7 +242,12 @@ func (n *Node) leave() error {
 		n.log.WithError(err).Debug("Some members may take this leave for a failure")
 	}
 	n.log.closed.Store(true)
-	return n.list.Shutdown()
+	err := n.list.Shutdown()
+	// memberlist does not wait for a probe in flight, which ends only on its timer.
+	if strikes := n.list.GetHealthScore(); strikes > 0 || n.size() > 1 {
+		time.Sleep(time.Duration(strikes+1) * probeInterval)
+	}
+	return err
 }
 
 // Addr returns the host:port at which others can join this member.
