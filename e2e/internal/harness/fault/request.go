@@ -46,7 +46,11 @@ type Request struct {
 
 // IsRelist says whether the request starts to read a whole collection: the first
 // page of a list, a streaming list, or a watch from an empty or zero version.
+// A request that selects one object by name reads no collection.
 func (r Request) IsRelist() bool {
+	if strings.HasPrefix(r.Query.Get("fieldSelector"), "metadata.name=") {
+		return false
+	}
 	switch r.Verb {
 	case List:
 		return r.Query.Get("continue") == ""
