@@ -1,0 +1,159 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+const (
+	emptyClusters = 10
+	syncedLine    = "synced"
+)
+
+// job is what the driver asks of a contender's process, on its standard input.
+// For a full cluster the process then prints syncedLine, and reads the last
+// podVersion that the driver wrote.
+type job struct {
+	Contender, Kubeconfig, ResultFile string
+	Empty                             bool
+	Apps                              []string
+	Events                            int
+}
+
+type result struct {
+	Figures map[string]float64
+	Objects int
+	Trees   map[string][]string
+}
+
+func runJob(ctx context.Context) error {
+	var j job
+	input := json.NewDecoder(os.Stdin)
+	if err := input.Decode(&j); err != nil {
+		return err
+	}
+	config, err := clientcmd.BuildConfigFromFlags("", j.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	r := result{Figures: map[string]float64{}}
+	if j.Empty {
+		err = r.measureEmpty(ctx, j, config)
+	} else {
+		err = r.measureFull(ctx, j, config, input)
+	}
+	if err != nil {
+		return err
+	}
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(j.ResultFile, data, 0o600)
+}
+
+func (r *result) measureFull(ctx context.Context, j job, config *rest.Config, input *json.Decoder) error {
+	c := contenders[j.Contender]()
+	heap, cpu := liveMemory().HeapAlloc, cpuTime()
+	if err := c.Sync(ctx, config); err != nil {
+		return err
+	}
+	r.Figures["syncCPUSeconds"] = (cpuTime() - cpu).Seconds()
+	r.Objects = c.Objects()
+	r.Figures["heapBytesPerObject"] = float64(liveMemory().HeapAlloc-heap) / float64(r.Objects)
+
+	cpu = cpuTime()
+	fmt.Println(syncedLine)
+	var last podVersion
+	if err := input.Decode(&last); err != nil {
+		return err
+	}
+	caughtUp := func(context.Context) (bool, error) { return c.HasPod(last), nil }
+	if err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, time.Minute, true, caughtUp); err != nil {
+		return fmt.Errorf("waiting for the last Pod update: %w", err)
+	}
+	r.Figures["eventCPUMicros"] = float64((cpuTime() - cpu).Microseconds()) / float64(j.Events)
+
+	var err error
+	r.Figures["peakRSSBytes"], err = peakRSS()
+	if builder, ok := c.(treeBuilder); ok {
+		r.measureTrees(builder, j.Apps)
+	}
+	return err
+}
+
+func (r *result) measureTrees(builder treeBuilder, apps []string) {
+	r.Trees = map[string][]string{}
+	for _, app := range apps {
+		r.Trees[app] = slices.Sorted(slices.Values(builder.Describe(app)))
+	}
+	runtime.GC()
+	start, trees := time.Now(), 0
+	for ; time.Since(start) < time.Second; trees += len(apps) {
+		for _, app := range apps {
+			builder.Tree(app)
+		}
+	}
+	r.Figures["treeMicros"] = float64(time.Since(start).Microseconds()) / float64(trees)
+}
+
+// measureEmpty leaves out the first cache, which pays for what all of them share.
+func (r *result) measureEmpty(ctx context.Context, j job, config *rest.Config) error {
+	var caches []contender
+	var before runtime.MemStats
+	for i := range 1 + emptyClusters {
+		own := rest.CopyConfig(config)
+		own.Dial = (&net.Dialer{}).DialContext // Different clusters cannot share a connection.
+		caches = append(caches, contenders[j.Contender]())
+		if err := caches[i].Sync(ctx, own); err != nil {
+			return err
+		}
+		if i == 0 {
+			before = liveMemory()
+		}
+	}
+	after := liveMemory()
+	r.Figures["emptyClusterBytes"] = (float64(after.HeapAlloc+after.StackInuse) - float64(before.HeapAlloc+before.StackInuse)) / emptyClusters
+	r.Objects = caches[0].Objects()
+	runtime.KeepAlive(caches)
+	return nil
+}
+
+func liveMemory() (stats runtime.MemStats) {
+	runtime.GC()
+	runtime.GC() // The second empties sync.Pools.
+	runtime.ReadMemStats(&stats)
+	return stats
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for bad arguments.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// peakRSS avoids getrusage, whose maximum is inherited from the driver.
+func peakRSS() (float64, error) {
+	status, err := os.ReadFile("/proc/self/status")
+	_, rest, found := strings.Cut(string(status), "VmHWM:")
+	if !found {
+		return 0, errors.Join(errors.New("peak memory can be measured only on Linux"), err)
+	}
+	var kilobytes float64
+	_, err = fmt.Sscan(rest, &kilobytes)
+	return kilobytes * 1024, err
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/tabwriter"
+)
+
+// reference is the contender that the others must agree with.
+const reference = "argocd"
+
+func agree(results map[string]result) error {
+	want := results[reference]
+	for name, got := range results {
+		if got.Objects != want.Objects {
+			return fmt.Errorf("%s has %d objects, and %s has %d", name, got.Objects, reference, want.Objects)
+		}
+		for app, tree := range got.Trees {
+			if len(tree) == 0 || !slices.Equal(tree, want.Trees[app]) {
+				return fmt.Errorf("the tree of %s is empty or differs:\n%s: %v\n%s: %v", app, name, tree, reference, want.Trees[app])
+			}
+		}
+	}
+	return nil
+}
+
+// samples holds every measurement, by figure and then by contender.
+type samples map[string]map[string][]float64
+
+func (s samples) add(contender string, r result) {
+	for figure, value := range r.Figures {
+		if s[figure] == nil {
+			s[figure] = map[string][]float64{}
+		}
+		s[figure][contender] = append(s[figure][contender], value)
+	}
+}
+
+// report prints the medians as a table and writes them as JSON.
+func (s samples) report(path string) error {
+	names := slices.Sorted(maps.Keys(contenders))
+	rows := []string{"\t" + strings.Join(names, "\t")}
+	medians := map[string]map[string]float64{}
+	for _, figure := range slices.Sorted(maps.Keys(s)) {
+		medians[figure] = map[string]float64{}
+		row := figure
+		for _, name := range names {
+			cell := "-"
+			if values := slices.Sorted(slices.Values(s[figure][name])); len(values) > 0 {
+				medians[figure][name] = (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+				cell = fmt.Sprintf("%.2f", medians[figure][name])
+			}
+			row += "\t" + cell
+		}
+		rows = append(rows, row)
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
+	_, _ = fmt.Fprintln(table, strings.Join(rows, "\t\n")+"\t") // Flush reports the error.
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	data, err := json.MarshalIndent(medians, "", "  ")
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(data, '\n'), 0o644)
+}
