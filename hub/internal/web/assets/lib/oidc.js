@@ -1,0 +1,91 @@
+// Signs in by OpenID Connect's authorization code flow with PKCE, as a public
+// client. The hub checks the ID token; the page only checks that it asked for it.
+
+import { webURL } from './route.js';
+import { keepToken } from './session.js';
+
+/** @typedef {{insecure: boolean, oidcIssuer: string, oidcClientId: string}} Config */
+
+const ATTEMPT = 'shoal.oidc';
+const TIMEOUT = 15_000;
+const OPTIONAL_SCOPES = ['profile', 'email', 'groups'];
+
+const redirectURI = () => location.origin + location.pathname;
+const base64url = (bytes) => btoa(String.fromCharCode(...bytes)).replaceAll('+', '-').replaceAll('/', '_').replaceAll('=', '');
+const random = () => base64url(crypto.getRandomValues(new Uint8Array(32)));
+
+async function ask(url, options) {
+  let response, body;
+  try {
+    response = await fetch(url, { ...options, signal: AbortSignal.timeout(TIMEOUT) });
+    body = await response.json();
+  } catch {
+    throw new Error(`The identity provider gave no usable answer at ${url}. Check that it is up and allows requests from ${location.origin} (CORS).`);
+  }
+  if (!response.ok) throw refusal(body.error_description || body.error || `HTTP status ${response.status}`);
+  return body;
+}
+
+const refusal = (cause) => new Error(`The identity provider refused the sign-in: ${cause}`);
+
+/**
+ * Leaves the page for the provider's.
+ * @param {Config} config
+ */
+export async function beginSignIn(config) {
+  if (!crypto.subtle) throw new Error('Single sign-on needs HTTPS. Open this page by its https address.');
+  const provider = await ask(`${config.oidcIssuer.replace(/\/$/, '')}/.well-known/openid-configuration`);
+  if (!webURL(provider.authorization_endpoint) || !webURL(provider.token_endpoint)) {
+    throw new Error("The identity provider names no http or https endpoints. Check the hub's --oidc-issuer.");
+  }
+  const attempt = { state: random(), nonce: random(), verifier: random(), view: location.hash, tokenURL: provider.token_endpoint };
+  const digest = await crypto.subtle.digest('SHA-256', new TextEncoder().encode(attempt.verifier));
+  const url = new URL(provider.authorization_endpoint);
+  Object.entries({
+    response_type: 'code',
+    client_id: config.oidcClientId,
+    redirect_uri: redirectURI(),
+    scope: ['openid', ...OPTIONAL_SCOPES.filter((scope) => provider.scopes_supported?.includes(scope))].join(' '),
+    state: attempt.state,
+    nonce: attempt.nonce,
+    code_challenge: base64url(new Uint8Array(digest)),
+    code_challenge_method: 'S256',
+  }).forEach(([name, value]) => url.searchParams.set(name, value));
+  sessionStorage.setItem(ATTEMPT, JSON.stringify(attempt));
+  location.assign(url);
+}
+
+/**
+ * If the provider has just sent the user back, gets the token and returns to
+ * the view that they had asked for.
+ * @param {Config} config
+ */
+export async function finishSignIn(config) {
+  const answer = new URLSearchParams(location.search);
+  if (!answer.has('state')) return;
+  const attempt = JSON.parse(sessionStorage.getItem(ATTEMPT));
+  sessionStorage.removeItem(ATTEMPT);
+  history.replaceState(null, '', location.pathname + (attempt?.view ?? ''));
+  if (attempt?.state !== answer.get('state')) throw new Error('This sign-in was not started in this tab. Sign in again.');
+  if (answer.has('error')) throw refusal(answer.get('error_description') || answer.get('error'));
+  const tokens = await ask(attempt.tokenURL, {
+    method: 'POST',
+    body: new URLSearchParams({
+      grant_type: 'authorization_code',
+      code: answer.get('code'),
+      client_id: config.oidcClientId,
+      redirect_uri: redirectURI(),
+      code_verifier: attempt.verifier,
+    }),
+  });
+  if (nonceOf(tokens.id_token) !== attempt.nonce) throw new Error('The identity provider sent no ID token for this sign-in. Sign in again.');
+  keepToken(tokens.id_token);
+}
+
+function nonceOf(idToken) {
+  try {
+    return JSON.parse(atob(idToken.split('.')[1].replaceAll('-', '+').replaceAll('_', '/'))).nonce;
+  } catch {
+    return null;
+  }
+}

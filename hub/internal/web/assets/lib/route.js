@@ -1,0 +1,58 @@
+// Every view is a URL fragment such as #/apps/checkout?cluster=prod.
+
+/**
+ * @typedef {object} Route
+ * @property {string} section
+ * @property {string} name the cluster or app, if the view is about one
+ * @property {Record<string, string>} params
+ */
+
+/** Encodes the parameters that have a value, with a leading "?" if any has. */
+export function query(params = {}) {
+  const text = new URLSearchParams(Object.entries(params).filter(([, value]) => value)).toString();
+  return text && `?${text}`;
+}
+
+/** @returns {Route} */
+export function currentRoute() {
+  const [, path, search] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
+  const [section, ...rest] = path.split('/');
+  return { section, name: decode(rest.join('/')), params: Object.fromEntries(new URLSearchParams(search)) };
+}
+
+function decode(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+export function link(section, name, params) {
+  return `#/${section}${name ? `/${encodeURIComponent(name)}` : ''}${query(params)}`;
+}
+
+export const clusterLink = (id) => link('clusters', id);
+export const appLink = (app, cluster, node) => link('apps', app, { cluster, node });
+export const searchLink = (params) => link('search', '', params);
+
+/** Links to the current view with some parameters changed. */
+export function linkWith(changes) {
+  const { section, name, params } = currentRoute();
+  return link(section, name, { ...params, ...changes });
+}
+
+/** Changes parameters without adding to the browser's history. */
+export function replaceParams(changes) {
+  location.replace(linkWith(changes));
+}
+
+/** Returns the URL if it is http or https, and null otherwise. */
+export function webURL(text) {
+  try {
+    const url = new URL(text);
+    return ['http:', 'https:'].includes(url.protocol) ? url.href : null;
+  } catch {
+    return null;
+  }
+}

@@ -1,0 +1,137 @@
+// Apps by clusters, with health and image version. With more clusters than fit
+// as columns, each row groups its clusters by version instead.
+
+import { h } from '../lib/dom.js';
+import { count, naturally, number, percent } from '../lib/format.js';
+import { appLink, clusterLink, linkWith } from '../lib/route.js';
+import { roving, rovingStop } from '../ui/keyboard.js';
+import { anchor, blank, clustersNotice, filters, heading, muted, notice, pager, show } from '../ui/parts.js';
+import { badge, countBadge, healthOf, icon, stateIcon, tally, tone } from '../ui/status.js';
+import { TROUBLED_HEALTH } from './attention.js';
+import { groupBy, rollouts } from './rollout.js';
+
+const PAGE_SIZE = 3000;
+const MAX_COLUMNS = 10;
+const MAX_DOTS = 40;
+const SHADES = 4;
+
+/** @type {import('../ui/parts.js').Field[]} */
+const FIELDS = [
+  { name: 'app', label: 'App', hint: 'checkout*' },
+  { name: 'cluster', label: 'Cluster', hint: 'prod-eu' },
+  { name: 'clusterSelector', label: 'Cluster labels', hint: 'env=prod' },
+  { name: 'applicationSet', label: 'ApplicationSet' },
+  { name: 'appSelector', label: 'Application labels', hint: 'team=shop' },
+  {
+    name: 'health', label: 'Health',
+    options: [['', 'Any'], [TROUBLED_HEALTH.join(), 'Needs attention'], ...[...TROUBLED_HEALTH, 'Progressing', 'Suspended', 'Healthy'].map((name) => [name, name])],
+  },
+  { name: 'rows', label: 'One row for each', options: [['', 'ApplicationSet'], ['app', 'App'], ['label', 'Value of a label']] },
+];
+const LABEL_FIELD = { name: 'label', label: 'Label', hint: 'service' };
+
+/** @returns {import('../main.js').View} */
+export function openApps(scope, params) {
+  const { app, cluster, clusterSelector, applicationSet, appSelector, health, pageToken } = params;
+  const selection = { app, cluster, clusterSelector, applicationSet, appSelector };
+  let rows, watching;
+  const onData = ({ items, nextPageToken }) => {
+    rows = rollouts(items);
+    // A watch starts with every app that it selects, so only a selection that fits on one page gets one.
+    if (watching || nextPageToken || pageToken || health) return;
+    watching = true;
+    scope.refreshOnChange({ ...selection, topics: 'apps' }, source);
+  };
+  const source = scope.poll('apps', { ...selection, health, groupBy: grouping(params), pageSize: PAGE_SIZE, pageToken }, { every: 5000, onData });
+  const render = () => [
+    heading('Apps', [], source.data?.items.length > 0 && summary(rows, source.data.items)),
+    filters('apps', params.rows === 'label' ? [...FIELDS, LABEL_FIELD] : FIELDS, params, 'Filter'),
+    show(source, ({ items, missing, nextPageToken }) => [
+      clustersNotice(missing, 'could not answer'),
+      (nextPageToken || pageToken) && notice('Unmonitored', `This is one page of ${count(items.length, 'app')}, in order of name.`,
+        'A row may go on in other pages. Select its name to see all of it.'),
+      h('section.panel', null, items.length > 0 ? matrix(rows, params) : noApps(health || Object.values(selection).some(Boolean))),
+      pager(params, nextPageToken),
+    ]),
+  ];
+  return { title: 'Apps', render };
+}
+
+function grouping({ rows, label }) {
+  if (rows === 'label') return label && `label:${label}`;
+  return rows === 'app' ? '' : 'applicationSet';
+}
+
+function summary(rows, apps) {
+  const mixed = rows.filter((row) => row.versions.length > 1).length;
+  return h('p.details', null, tally(apps.map(healthOf)).map(countBadge), mixed > 0 && muted(`${number(mixed)} with mixed versions`));
+}
+
+function noApps(filtered) {
+  return filtered ? blank('search', 'No app matches', 'Clear a filter to see more.')
+    : blank('absent', 'No apps yet', "An app appears when an Application targets a cluster, or when objects carry Argo CD's tracking annotation or label.");
+}
+
+function matrix(rows, params) {
+  const clusters = [...new Set(rows.flatMap((row) => row.cells.map(({ app }) => app.cluster)))].sort(naturally);
+  const fits = clusters.length <= MAX_COLUMNS;
+  const columns = fits ? clusters.map((id) => (id ? anchor(clusterLink(id), id) : 'Not registered')) : ['Clusters by version, worst first'];
+  return h('div.scroll', null, h('table.matrix', null,
+    h('thead', null, h('tr', null, ['App', 'Versions', ...columns].map((column) => h('th', { scope: 'col' }, column)))),
+    h('tbody', null, rows.map((row) => h('tr', { key: row.name, 'data-app': row.name },
+      h('th', { scope: 'row' }, anchor(rowLink(row, params), row.name), row.image && row.image !== row.name && h('div.muted', null, `image ${row.image}`)),
+      h('td.spread', null, spread(row)),
+      fits ? clusters.map((id) => h('td', { key: id }, cellsIn(row, id))) : h('td.wide', null, byVersion(row)))))));
+}
+
+/** Links to the same view with only this row's apps. */
+function rowLink({ name, cells: [{ app }] }, params) {
+  if (params.rows === 'label' && app.labels[params.label] === name) return linkWith({ pageToken: '', appSelector: `${params.label}=${name}` });
+  return linkWith({ pageToken: '', [!params.rows && app.applicationSet === name ? 'applicationSet' : 'app']: name });
+}
+
+const shade = (row, version) => row.versions.length > 1 && `mixed shade-${Math.min(SHADES - 1, row.versions.indexOf(version))}`;
+const versionChip = (row, version) => (version ? h('span.tag', { class: shade(row, version), title: version }, version) : muted('no Pods'));
+
+function spread(row) {
+  const running = row.cells.filter((cell) => cell.version);
+  if (row.versions.length < 2) return muted(running.length > 1 ? `Same in all ${number(running.length)}` : running.length === 1 && 'One cluster');
+  const groups = groupBy(running, (cell) => cell.version);
+  return [
+    h('strong', null, `${number(groups.get(row.versions[0]).length)} of ${number(running.length)}`), ` on ${row.versions[0]}`,
+    h('div.shares', { 'aria-hidden': 'true' }, row.versions.map((version) =>
+      h('span', { class: shade(row, version), css: { width: percent(groups.get(version).length / running.length) } }))),
+  ];
+}
+
+function describe(app) {
+  const state = `${app.name} in ${app.cluster || 'no registered cluster'}: ${healthOf(app)}${app.freshness?.stale ? ' (stale)' : ''}`;
+  return [state, app.health?.message, ...app.images].filter(Boolean).join('\n');
+}
+
+function cellsIn(row, cluster) {
+  const cells = row.cells.filter(({ app }) => app.cluster === cluster);
+  if (cells.length === 0) return h('span.none', { role: 'img', 'aria-label': 'Not in this cluster' }, '·');
+  return cells.map(({ app, version }) => h('a.cell', {
+    key: app.name, href: cluster ? appLink(app.name, cluster) : null, title: describe(app), class: [tone(healthOf(app)), app.freshness?.stale && 'stale'],
+  }, badge(healthOf(app)), app.freshness?.stale && badge('Stale'), versionChip(row, version)));
+}
+
+function byVersion(row) {
+  const groups = groupBy(row.cells, (cell) => cell.version);
+  return [...row.versions, ''].filter((version) => groups.has(version)).map((version) => {
+    const apps = groups.get(version).map((cell) => cell.app);
+    const stale = apps.filter((app) => app.freshness?.stale).length;
+    return h('div.cohort', { key: version }, h('span', null, versionChip(row, version)),
+      h('span.dots', { ...roving, 'aria-label': `Clusters with ${row.name} ${version}` }, apps.slice(0, MAX_DOTS).map(dot),
+        apps.length > MAX_DOTS && muted(`+${number(apps.length - MAX_DOTS)}`)),
+      h('span.details', null, tally(apps.map(healthOf)).map(countBadge), stale > 0 && countBadge(['Stale', stale])));
+  });
+}
+
+function dot(app, index) {
+  return h('a.dot', {
+    key: `${app.name} ${app.cluster}`, href: app.cluster ? appLink(app.name, app.cluster) : null, title: describe(app), tabindex: rovingStop(index),
+    class: [tone(healthOf(app)), app.freshness?.stale && 'stale'],
+  }, app.freshness?.stale ? icon('clock') : stateIcon(healthOf(app)));
+}
