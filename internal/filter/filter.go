@@ -147,6 +147,14 @@ func (t *Text) Match(text string) bool {
 	return t.pattern.Match(text)
 }
 
+// Exact returns the one text that matches, or "" for a glob.
+func (t *Text) Exact() string {
+	if t == nil || t.pattern != nil {
+		return ""
+	}
+	return t.source
+}
+
 // MatchImage also accepts an image less its registry and path, its digest, or its tag.
 func (t *Text) MatchImage(image string) bool {
 	for more := true; more; _, image, more = strings.Cut(image, "/") {

@@ -136,7 +136,7 @@ type AgentReport struct {
 	Holdings []*Holding `protobuf:"bytes,8,rep,name=holdings,proto3" json:"holdings,omitempty"`
 	// Clusters that the agent neither holds nor should hold any more.
 	Released []string `protobuf:"bytes,9,rep,name=released,proto3" json:"released,omitempty"`
-	// The agent's first state has been sent in full.
+	// The reports so far add up to the agent's whole state.
 	Complete      bool     `protobuf:"varint,10,opt,name=complete,proto3" json:"complete,omitempty"`
 	Warnings      []string `protobuf:"bytes,11,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	Fleet         string   `protobuf:"bytes,12,opt,name=fleet,proto3" json:"fleet,omitempty"`
@@ -528,8 +528,10 @@ func (x *StandingRequest) GetClusters() []string {
 type StandingResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Leaving bool                   `protobuf:"varint,1,opt,name=leaving,proto3" json:"leaving,omitempty"`
-	// Only cluster, rank, phase, caught_up and freshness are set.
+	// Without info, problems and apps.
 	Holdings      []*Holding `protobuf:"bytes,2,rep,name=holdings,proto3" json:"holdings,omitempty"`
+	Name          string     `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Fleet         string     `protobuf:"bytes,4,opt,name=fleet,proto3" json:"fleet,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -576,6 +578,20 @@ func (x *StandingResponse) GetHoldings() []*Holding {
 		return x.Holdings
 	}
 	return nil
+}
+
+func (x *StandingResponse) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *StandingResponse) GetFleet() string {
+	if x != nil {
+		return x.Fleet
+	}
+	return ""
 }
 
 type SnapshotRequest struct {
@@ -1032,10 +1048,12 @@ const file_internal_peer_peer_proto_rawDesc = "" +
 	"\x06images\x18\x03 \x03(\tR\x06images\x12\x14\n" +
 	"\x05stale\x18\x04 \x01(\bR\x05stale\"-\n" +
 	"\x0fStandingRequest\x12\x1a\n" +
-	"\bclusters\x18\x01 \x03(\tR\bclusters\"`\n" +
+	"\bclusters\x18\x01 \x03(\tR\bclusters\"\x8a\x01\n" +
 	"\x10StandingResponse\x12\x18\n" +
 	"\aleaving\x18\x01 \x01(\bR\aleaving\x122\n" +
-	"\bholdings\x18\x02 \x03(\v2\x16.shoal.peer.v1.HoldingR\bholdings\"+\n" +
+	"\bholdings\x18\x02 \x03(\v2\x16.shoal.peer.v1.HoldingR\bholdings\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x14\n" +
+	"\x05fleet\x18\x04 \x01(\tR\x05fleet\"+\n" +
 	"\x0fSnapshotRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\"\x1b\n" +
 	"\x05Chunk\x12\x12\n" +

@@ -1,0 +1,87 @@
+package agent
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/shoal-fleet/shoal/internal/member"
+	"github.com/shoal-fleet/shoal/internal/peer"
+	"github.com/shoal-fleet/shoal/shard"
+)
+
+const standingTimeout = 2 * time.Second
+
+// peers has the loop's connections to other agents, by address.
+type peers struct {
+	self  *member.Member
+	conns map[string]*grpc.ClientConn
+}
+
+// answer is where one peer stands. holdings is nil if it did not say.
+type answer struct {
+	name     string
+	leaving  bool
+	holdings map[string]*peer.Holding
+}
+
+func newPeers(self *member.Member) *peers {
+	return &peers{self: self, conns: map[string]*grpc.ClientConn{}}
+}
+
+func (p *peers) client(m shard.Member) (peer.AgentClient, error) {
+	if p.conns[m.Addr] == nil {
+		conn, err := p.self.Dial(m.Addr)
+		if err != nil {
+			return nil, err
+		}
+		p.conns[m.Addr] = conn
+	}
+	return peer.NewAgentClient(p.conns[m.Addr]), nil
+}
+
+func (p *peers) retain(members []shard.Member) {
+	maps.DeleteFunc(p.conns, func(address string, conn *grpc.ClientConn) bool {
+		gone := !slices.ContainsFunc(members, func(m shard.Member) bool { return m.Addr == address })
+		if gone {
+			_ = conn.Close()
+		}
+		return gone
+	})
+}
+
+func (p *peers) close() { p.retain(nil) }
+
+// ask puts one question to every other agent at once.
+func (p *peers) ask(ctx context.Context, members []shard.Member, clusters []string) []answer {
+	ctx, cancel := context.WithTimeout(ctx, standingTimeout)
+	defer cancel()
+	others := slices.DeleteFunc(slices.Clone(members), func(m shard.Member) bool { return m.Name == p.self.Name || m.State == shard.Viewer })
+	answers := make([]answer, len(others))
+	var calls sync.WaitGroup
+	for i, m := range others {
+		answers[i].name = m.Name
+		client, err := p.client(m)
+		if err != nil {
+			continue
+		}
+		calls.Go(func() {
+			standing, err := client.Standing(ctx, &peer.StandingRequest{Clusters: clusters})
+			// Another agent may have been given a dead one's address.
+			if err != nil || standing.Name != m.Name || standing.Fleet != p.self.Fleet {
+				p.self.Log.WithField("peer", m.Name).WithError(err).Debug("a peer does not say where it stands")
+				return
+			}
+			answers[i].leaving, answers[i].holdings = standing.Leaving, map[string]*peer.Holding{}
+			for _, h := range standing.Holdings {
+				answers[i].holdings[h.Cluster] = h
+			}
+		})
+	}
+	calls.Wait()
+	return answers
+}

@@ -1,0 +1,89 @@
+// Package hub runs the member of a Shoal fleet that answers for all of it. A hub
+// keeps nothing of its own: it learns from the agents who holds what, and routes
+// each query there. Any number can run side by side.
+package hub
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/pflag"
+
+	"github.com/shoal-fleet/shoal/hub/internal/access"
+	"github.com/shoal-fleet/shoal/hub/internal/fleet"
+	"github.com/shoal-fleet/shoal/internal/member"
+	"github.com/shoal-fleet/shoal/shard"
+)
+
+// Config configures a hub. Its settings are flags: call RegisterFlags, which
+// also sets their defaults, and parse or set them.
+type Config struct {
+	// Log may be nil.
+	Log logrus.FieldLogger
+	// OnListen, if set, is told the addresses once they are bound.
+	OnListen func(gossipAddr, grpcAddr, httpAddr string)
+
+	member            member.Config
+	access            access.Config
+	certFile, keyFile string
+	shutdownDelay     time.Duration
+}
+
+// RegisterFlags adds the hub's settings to flags.
+func (c *Config) RegisterFlags(flags *pflag.FlagSet) {
+	c.member.RegisterFlags(flags, ":8081", ":8080")
+	c.access.RegisterFlags(flags)
+	flags.StringVar(&c.certFile, "tls-cert-file", "", "The certificate of the public API, reloaded when it changes (default: the fleet's hub certificate)")
+	flags.StringVar(&c.keyFile, "tls-key-file", "", "The key of --tls-cert-file")
+	flags.DurationVar(&c.shutdownDelay, "shutdown-delay", 0, "How long to keep serving, unready, after SIGTERM, while load balancers drop this hub")
+}
+
+func (c *Config) validate() error {
+	switch {
+	case (c.certFile == "") != (c.keyFile == ""):
+		return errors.New("--tls-cert-file and --tls-key-file go together; give both or neither")
+	case c.member.Insecure && (c.certFile != "" || c.access.AccessFile != "" || c.access.OIDCIssuer != ""):
+		return errors.New("--insecure turns off TLS and login, so --tls-cert-file, --access-file and --oidc-issuer would do nothing; give the fleet credentials instead")
+	}
+	return nil
+}
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, cfg Config) error {
+	if err := cfg.validate(); err != nil {
+		return err
+	}
+	m, err := member.Start(ctx, cfg.member, shard.Member{State: shard.Viewer}, cfg.Log)
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer end()
+
+	agents := fleet.New(m)
+	s, err := newServer(life, &cfg, m, agents)
+	if err != nil {
+		return err
+	}
+	m.Metrics.MustRegister(member.Collector(func(samples member.Samples) { collect(agents, samples) }))
+	background.Go(func() { agents.Run(life) })
+	background.Go(func() { keepVersionLabels(life, m, agents) })
+	failed := s.serve()
+	if cfg.OnListen != nil {
+		cfg.OnListen(m.Node.Addr(), m.GRPC.Addr().String(), m.HTTP.Addr().String())
+	}
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+		s.retire()
+		time.Sleep(cfg.shutdownDelay)
+	}
+	s.stop()
+	return err
+}

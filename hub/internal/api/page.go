@@ -1,0 +1,58 @@
+package api
+
+import (
+	"encoding/base64"
+	"encoding/json"
+
+	"github.com/cespare/xxhash/v2"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+const (
+	maxPageSize    = 5000
+	searchPageSize = 500
+	maxTokenBytes  = 8 << 10
+)
+
+// position is a page token: the last item of a page, which means the same on
+// every hub and for every holder.
+type position struct {
+	// Query is a hash of the filters, to catch a token used with others.
+	Query     uint32 `json:"q"`
+	Cluster   string `json:"c,omitempty"`
+	Group     string `json:"g,omitempty"`
+	Kind      string `json:"k,omitempty"`
+	Namespace string `json:"s,omitempty"`
+	Name      string `json:"n,omitempty"`
+	// Offset is for counts, which have no lasting order.
+	Offset uint32 `json:"o,omitempty"`
+}
+
+func (p position) token() string {
+	encoded, _ := json.Marshal(p) // strings and a number
+	return base64.RawURLEncoding.EncodeToString(encoded)
+}
+
+// readPage returns where a page starts and how long it may be.
+func readPage(token string, size int32, defaultSize int, filters ...string) (position, int, error) {
+	hash := xxhash.New()
+	for _, text := range filters {
+		_, _ = hash.WriteString(text + "\x00")
+	}
+	start := position{Query: uint32(hash.Sum64())}
+	if size < 0 || size > maxPageSize {
+		return start, 0, status.Errorf(codes.InvalidArgument, "pageSize is %d; it must be from 1 to %d, or 0 for the default", size, maxPageSize)
+	} else if size > 0 {
+		defaultSize = int(size)
+	}
+	if token == "" {
+		return start, defaultSize, nil
+	}
+	var given position
+	encoded, err := base64.RawURLEncoding.DecodeString(token[:min(len(token), maxTokenBytes)])
+	if err != nil || json.Unmarshal(encoded, &given) != nil || given.Query != start.Query {
+		return start, 0, status.Error(codes.InvalidArgument, "pageToken is not the nextPageToken of a request with these filters; start again without it")
+	}
+	return given, defaultSize, nil
+}

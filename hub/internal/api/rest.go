@@ -1,0 +1,196 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shoal-fleet/shoal/internal/textfile"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+const (
+	// MaxRequestBytes bounds a request, over gRPC and REST.
+	MaxRequestBytes = 16 << 20
+	bodyTimeout     = time.Minute
+	eventHeartbeat  = 5 * time.Second
+)
+
+var acceptedHeader = metadata.Pairs("shoal-accepted", "true")
+
+// REST serves /v1 by calling the service through client.
+func REST(ctx context.Context, client protocol.ShoalClient) (http.Handler, error) {
+	codec := &jsonCodec{runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitUnpopulated: true}}}
+	gateway := runtime.NewServeMux(
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, codec),
+		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
+		runtime.WithDisablePathLengthFallback(),
+		runtime.WithIncomingHeaderMatcher(func(string) (string, bool) { return "", false }),
+		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
+		runtime.WithErrorHandler(writeRESTError),
+		runtime.WithRoutingErrorHandler(func(ctx context.Context, mux *runtime.ServeMux, m runtime.Marshaler, w http.ResponseWriter, r *http.Request, code int) {
+			cause := status.Errorf(codes.NotFound, "%.20s %.200q is not a route of the API; docs/api.md lists them", r.Method, r.URL.Path)
+			writeRESTError(ctx, mux, m, w, r, &runtime.HTTPStatusError{HTTPStatus: code, Err: cause})
+		}),
+	)
+	if err := protocol.RegisterShoalHandlerClient(ctx, gateway, client); err != nil {
+		return nil, err
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		// The gateway must see the path as it was sent, since a cluster's URL has slashes in it.
+		r.URL.RawPath = r.URL.EscapedPath()
+		r.Body = http.MaxBytesReader(w, r.Body, MaxRequestBytes)
+		err := checkParameters(r.URL.Query())
+		if r.Method != http.MethodGet {
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
+		}
+		if err == nil && r.Method == http.MethodGet && r.URL.Path == "/v1/watch" {
+			err = serveEvents(w, r, client, codec)
+		} else if err == nil {
+			gateway.ServeHTTP(w, r)
+		}
+		if err != nil {
+			writeRESTError(r.Context(), gateway, codec, w, r, err)
+		}
+	}), nil
+}
+
+func writeRESTError(ctx context.Context, mux *runtime.ServeMux, m runtime.Marshaler, w http.ResponseWriter, r *http.Request, err error) {
+	if status.Code(err) == codes.Unauthenticated {
+		// The default handler would put the message, which may quote the caller, into the header.
+		w = challengeWriter{w}
+	} else if status.Code(err) == codes.ResourceExhausted {
+		w.Header().Set("Retry-After", "1")
+	}
+	runtime.DefaultHTTPErrorHandler(runtime.NewServerMetadataContext(ctx, runtime.ServerMetadata{}), mux, m, w, r, err)
+}
+
+type challengeWriter struct{ http.ResponseWriter }
+
+func (w challengeWriter) WriteHeader(code int) {
+	w.Header().Set("WWW-Authenticate", "Bearer")
+	w.ResponseWriter.WriteHeader(code)
+}
+
+// checkParameters refuses a parameter that no route has. The gateway would
+// ignore it, and a misspelt filter would then match everything.
+func checkParameters(query url.Values) error {
+	known := []proto.Message{&protocol.SearchRequest{}, &protocol.WatchRequest{}}
+	for name := range query {
+		if !slices.ContainsFunc(known, func(request proto.Message) bool {
+			fields := request.ProtoReflect().Descriptor().Fields()
+			return fields.ByJSONName(name) != nil || fields.ByTextName(name) != nil
+		}) {
+			return status.Errorf(codes.InvalidArgument, "the parameter %.80q is not known; docs/api.md lists each route's", name)
+		}
+	}
+	return nil
+}
+
+// jsonCodec reads bodies as people save them, and keeps them out of its errors.
+type jsonCodec struct{ runtime.JSONPb }
+
+func (c *jsonCodec) NewDecoder(body io.Reader) runtime.Decoder {
+	return runtime.DecoderFunc(func(message any) error {
+		raw, err := io.ReadAll(body)
+		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+			return fmt.Errorf("the body is larger than the limit of %d MiB; send it in parts", MaxRequestBytes>>20)
+		} else if err != nil || len(raw) == 0 {
+			return err
+		}
+		if raw, err = textfile.Decode(raw); err != nil {
+			return fmt.Errorf("the body: %w", err)
+		}
+		if err := (protojson.UnmarshalOptions{RecursionLimit: maxBodyDepth}).Unmarshal(raw, message.(proto.Message)); err != nil {
+			return fmt.Errorf("the body is not the JSON of this route %s; docs/api.md lists its fields", safePart.FindString(err.Error()))
+		}
+		return nil
+	})
+}
+
+const maxBodyDepth = 200
+
+// safePart is the part of a decoding error that cannot be a credential.
+var safePart = regexp.MustCompile(`\(line \d+:\d+\)(: (unknown|duplicate) field "\w{1,40}")?`)
+
+// serveEvents returns an error only while nothing has been written.
+func serveEvents(w http.ResponseWriter, r *http.Request, client protocol.ShoalClient, codec *jsonCodec) error {
+	request := &protocol.WatchRequest{}
+	if err := runtime.PopulateQueryParameters(request, r.URL.Query(), utilities.NewDoubleArray(nil)); err != nil {
+		return badRequest(err)
+	}
+	ctx, cancel := context.WithCancel(metadata.AppendToOutgoingContext(r.Context(), "authorization", r.Header.Get("Authorization")))
+	defer cancel()
+	stream, err := client.Watch(ctx, request)
+	if err != nil {
+		return err
+	}
+	if header, _ := stream.Header(); len(header.Get("shoal-accepted")) == 0 {
+		_, err := stream.Recv()
+		return err
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("X-Accel-Buffering", "no")
+
+	frames := make(chan []byte, 64)
+	go func() {
+		defer close(frames)
+		for {
+			frame, last := eventFrame(codec, stream.Recv)
+			select {
+			case frames <- frame:
+			case <-ctx.Done():
+				return
+			}
+			if last {
+				return
+			}
+		}
+	}()
+	writeFrames(w, frames)
+	return nil
+}
+
+func eventFrame(codec *jsonCodec, receive func() (*protocol.WatchEvent, error)) (frame []byte, last bool) {
+	event, err := receive()
+	if errors.Is(err, io.EOF) {
+		return nil, true
+	} else if err != nil {
+		data, _ := codec.Marshal(status.Convert(err).Proto())
+		return fmt.Appendf(nil, "event: error\ndata: %s\n\n", data), true
+	}
+	data, _ := codec.Marshal(event) // it was just decoded
+	return fmt.Appendf(nil, "data: %s\n\n", data), false
+}
+
+func writeFrames(w http.ResponseWriter, frames <-chan []byte) {
+	control, heartbeat := http.NewResponseController(w), time.NewTicker(eventHeartbeat)
+	defer heartbeat.Stop()
+	for frame, open := []byte(": watching\n\n"), true; open; {
+		_ = control.SetWriteDeadline(time.Now().Add(bodyTimeout))
+		if _, err := w.Write(frame); err != nil || (len(frames) == 0 && control.Flush() != nil) {
+			return
+		}
+		select {
+		case frame, open = <-frames:
+		case <-heartbeat.C:
+			frame = []byte(":\n\n")
+		}
+	}
+}

@@ -1,0 +1,145 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shoal-fleet/shoal/hub/internal/fleet"
+	"github.com/shoal-fleet/shoal/internal/filter"
+	"github.com/shoal-fleet/shoal/internal/peer"
+	"github.com/shoal-fleet/shoal/internal/registry"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+// SearchResources fans out to the agents, which filter and count.
+func (s *Service) SearchResources(ctx context.Context, r *protocol.SearchRequest) (*protocol.SearchResponse, error) {
+	sc, err := s.loadedScope(ctx)
+	if err != nil {
+		return nil, err
+	}
+	compiled, err := filter.Compile(r)
+	if err != nil {
+		return nil, badRequest(err)
+	}
+	counting, defaultSize := compiled.CountBy != "", searchPageSize
+	if counting {
+		defaultSize = maxPageSize
+	}
+	after, size, err := readPage(r.PageToken, r.PageSize, defaultSize,
+		r.Cluster, r.ClusterSelector, r.Group, r.Kind, r.Namespace, r.Name, r.LabelSelector, r.Image, r.Health, r.App, r.Filter, r.CountBy)
+	if err != nil {
+		return nil, err
+	}
+	clusters, err := s.selectClusters(ctx, sc, r.Cluster, r.ClusterSelector)
+	if err != nil {
+		return nil, err
+	}
+	clusters = clustersFrom(clusters, after.Cluster, true)
+	query := proto.CloneOf(r)
+	query.PageSize, query.PageToken = int32(size), ""
+	results, err := s.Fleet.Search(ctx, clusters, &peer.SearchRequest{
+		Query: query, AfterCluster: after.Cluster,
+		After: &protocol.ResourceRef{Group: after.Group, Kind: after.Kind, Namespace: after.Namespace, Name: after.Name},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if r.PageToken == "" && len(results) > 0 && !slices.ContainsFunc(clusters, func(c *registry.Cluster) bool {
+		return !results[c.ID].GetUnknownKind() || len(results[c.ID].GetProblems()) > 0
+	}) {
+		return nil, status.Errorf(codes.InvalidArgument, "none of the clusters serves a kind %q; check its spelling against /v1/clusters/%s/apis", r.Kind, clusters[0].ID)
+	}
+	response := mergePage(clusters, results, after, size)
+	if counting {
+		response.Counts, response.NextPageToken = mergeCounts(results, after, size)
+	}
+	return response, nil
+}
+
+// mergePage takes clusters in order until the page is full, or one was not searched to its end.
+func mergePage(clusters []*registry.Cluster, results map[string]fleet.Result, after position, size int) *protocol.SearchResponse {
+	page := &protocol.SearchResponse{Freshness: &protocol.Freshness{}}
+	for _, c := range clusters {
+		result := results[c.ID]
+		room := size - len(page.Items)
+		if result.ClusterResult == nil || (room == 0 && (len(result.Items) > 0 || result.Truncated)) {
+			if c.ID != after.Cluster {
+				after = position{Query: after.Query, Cluster: c.ID}
+			}
+			page.NextPageToken = after.token()
+			break
+		}
+		if result.Error != "" {
+			page.Missing = append(page.Missing, &protocol.MissingCluster{Cluster: c.ID, Reason: result.Error})
+			continue
+		}
+		noteSource(page, result)
+		taken := result.Items[:min(room, len(result.Items))]
+		if page.Items = append(page.Items, taken...); len(taken) < len(result.Items) || result.Truncated {
+			next := position{Query: after.Query, Cluster: c.ID}
+			if len(taken) > 0 {
+				last := taken[len(taken)-1]
+				next.Group, next.Kind, next.Namespace, next.Name = last.Group, last.Kind, last.Namespace, last.Name
+			}
+			page.NextPageToken = next.token()
+			break
+		}
+	}
+	slices.Sort(page.ServedBy)
+	return page
+}
+
+func noteSource(page *protocol.SearchResponse, result fleet.Result) {
+	if !slices.Contains(page.ServedBy, result.ServedBy) {
+		page.ServedBy = append(page.ServedBy, result.ServedBy)
+	}
+	overall, own := page.Freshness, result.Freshness
+	if at := own.GetConfirmedAt(); at != nil && (overall.ConfirmedAt == nil || at.AsTime().Before(overall.ConfirmedAt.AsTime())) {
+		overall.ConfirmedAt = at
+	}
+	overall.Stale = overall.Stale || own.GetStale()
+	if len(result.Problems) > 0 {
+		page.Incomplete = append(page.Incomplete, &protocol.MissingCluster{Cluster: result.Cluster, Reason: describeProblems(result.Problems)})
+	} else if own.GetStale() {
+		page.Incomplete = append(page.Incomplete, &protocol.MissingCluster{Cluster: result.Cluster, Reason: "its data is stale"})
+	}
+}
+
+func describeProblems(problems []*protocol.Problem) string {
+	first := problems[0]
+	text := strings.TrimPrefix(strings.Trim(first.Kind+"."+first.Group, ".")+": "+first.Message, ": ")
+	if len(problems) > 1 {
+		text += fmt.Sprintf(" (and %d more)", len(problems)-1)
+	}
+	return text
+}
+
+// mergeCounts adds the clusters' counts up. Its pages go by offset, since counts change.
+func mergeCounts(results map[string]fleet.Result, after position, size int) (counts []*protocol.Count, next string) {
+	byValue := map[string]*protocol.Count{}
+	for _, result := range results {
+		for value, resources := range result.GetCounts() {
+			if byValue[value] == nil {
+				byValue[value] = &protocol.Count{Value: value}
+			}
+			byValue[value].Resources += resources
+			byValue[value].Clusters++
+		}
+	}
+	counts = slices.SortedFunc(maps.Values(byValue), func(a, b *protocol.Count) int {
+		return cmp.Or(cmp.Compare(b.Resources, a.Resources), strings.Compare(a.Value, b.Value))
+	})
+	if counts = counts[min(int(after.Offset), len(counts)):]; len(counts) > size {
+		after.Offset += uint32(size)
+		return counts[:size], after.token()
+	}
+	return counts, ""
+}

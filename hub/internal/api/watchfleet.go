@@ -1,0 +1,124 @@
+package api
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shoal-fleet/shoal/hub/internal/fleet"
+	"github.com/shoal-fleet/shoal/internal/registry"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+// fleetWatch is what a client has been told of clusters and apps.
+type fleetWatch struct {
+	sentClusters map[string]*protocol.Cluster
+	// sentApps is by cluster; "" has the Applications with no cluster.
+	sentApps map[string]*sentApps
+	appCount int
+}
+
+type sentApps struct {
+	mark fleet.AppsMark
+	apps map[string]*protocol.App
+}
+
+func (w *watch) sendClusters(ctx context.Context, sc *scope, clusters []*registry.Cluster) {
+	previous := w.sentClusters
+	w.sentClusters = make(map[string]*protocol.Cluster, len(clusters))
+	var events []*protocol.WatchEvent
+	for _, c := range w.Fleet.Describe(sc.State, clusters...) {
+		old := previous[c.Id]
+		delete(previous, c.Id)
+		if old == nil {
+			events = append(events, &protocol.WatchEvent{Type: protocol.EventAdded, Cluster: c})
+		} else if !sameCluster(old, c) {
+			events = append(events, &protocol.WatchEvent{Type: protocol.EventModified, Cluster: c})
+		}
+		w.sentClusters[c.Id] = c
+	}
+	for _, gone := range previous {
+		events = append(events, &protocol.WatchEvent{Type: protocol.EventDeleted, Cluster: gone})
+	}
+	w.send(ctx, events...)
+}
+
+// sameCluster leaves out the times that move at every confirmation.
+func sameCluster(a, b *protocol.Cluster) bool {
+	x, y := a.Info, b.Info
+	return a.State == b.State && a.Owner == b.Owner && a.Name == b.Name && a.Server == b.Server && a.Project == b.Project &&
+		a.ClusterResources == b.ClusterResources && a.Freshness.GetStale() == b.Freshness.GetStale() &&
+		slices.Equal(a.Holders, b.Holders) && slices.Equal(a.MovingTo, b.MovingTo) && slices.Equal(a.MovingFrom, b.MovingFrom) &&
+		slices.Equal(a.Namespaces, b.Namespaces) && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
+		x.ServerVersion == y.ServerVersion && x.ApplicationsCount == y.ApplicationsCount && len(x.ApiVersions) == len(y.ApiVersions) &&
+		x.ConnectionState.GetStatus() == y.ConnectionState.GetStatus() && x.ConnectionState.GetMessage() == y.ConnectionState.GetMessage() &&
+		equalMessages(x.CacheInfo, y.CacheInfo) && equalMessages(a.Progress, b.Progress) && slices.EqualFunc(a.Problems, b.Problems, equalMessages)
+}
+
+func equalMessages[M interface {
+	comparable
+	proto.Message
+}](a, b M) bool {
+	return a == b || proto.Equal(a, b)
+}
+
+func (w *watch) sendApps(ctx context.Context, sc *scope, clusters []*registry.Cluster) {
+	previous := w.sentApps
+	w.sentApps = make(map[string]*sentApps, len(clusters)+1)
+	update := func(cluster string, mark fleet.AppsMark, each func(visit func(fleet.App))) {
+		sent, known := previous[cluster]
+		if delete(previous, cluster); !known {
+			sent = &sentApps{}
+		}
+		if w.sentApps[cluster] = sent; !known || sent.mark != mark || cluster == "" {
+			sent.mark = mark
+			w.replaceApps(ctx, sent, mark.Served, each)
+		}
+	}
+	for _, c := range clusters {
+		update(c.ID, w.Fleet.AppsMark(sc.State, c.ID), func(visit func(fleet.App)) { w.Fleet.EachApp(sc.State, c, w.apps.name.Exact(), visit) })
+	}
+	update("", fleet.AppsMark{Served: true}, func(visit func(fleet.App)) { eachUnplaced(sc, w.appsRequest(), visit) })
+	for _, gone := range previous {
+		w.replaceApps(ctx, gone, true, func(func(fleet.App)) {})
+	}
+}
+
+// replaceApps sends how a cluster's apps differ from what the client has.
+func (w *watch) replaceApps(ctx context.Context, sent *sentApps, served bool, each func(visit func(fleet.App))) {
+	current := map[string]*protocol.App{}
+	each(func(app fleet.App) {
+		if w.apps.matches(app) {
+			current[app.Name] = w.apps.describe(app)
+		}
+	})
+	var events []*protocol.WatchEvent
+	for name, old := range sent.apps {
+		if current[name] == nil && served {
+			events = append(events, &protocol.WatchEvent{Type: protocol.EventDeleted, App: old})
+		} else if current[name] == nil {
+			// Nobody can look, which is not the same as gone.
+			current[name] = proto.CloneOf(old)
+			current[name].Freshness.Stale = true
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(current)) {
+		if old, app := sent.apps[name], current[name]; old == nil {
+			events = append(events, &protocol.WatchEvent{Type: protocol.EventAdded, App: app})
+		} else if !sameApp(old, app) {
+			events = append(events, &protocol.WatchEvent{Type: protocol.EventModified, App: app})
+		}
+	}
+	if w.appCount += len(current) - len(sent.apps); w.appCount > maxWatched {
+		w.fail(tooWide("apps"))
+	}
+	sent.apps = current
+	w.send(ctx, events...)
+}
+
+func sameApp(a, b *protocol.App) bool {
+	return a.Health.Status == b.Health.Status && a.Health.Message == b.Health.Message && a.Freshness.Stale == b.Freshness.Stale &&
+		a.Expected == b.Expected && a.Group == b.Group && a.ApplicationSet == b.ApplicationSet && slices.Equal(a.Images, b.Images) && maps.Equal(a.Labels, b.Labels)
+}

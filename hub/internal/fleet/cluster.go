@@ -1,0 +1,183 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/shoal-fleet/shoal/internal/management"
+	"github.com/shoal-fleet/shoal/internal/peer"
+	"github.com/shoal-fleet/shoal/internal/registry"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+const unmonitoredMessage = "Cluster has no applications and is not being monitored."
+
+func (h *holding) serves() bool { return h != nil && h.Phase == peer.Phase_PHASE_SERVING }
+
+func (h *holding) hasCache() bool { return h.Phase >= peer.Phase_PHASE_LISTING }
+
+func (h *holding) failed() bool { return h.Info.GetConnectionState().GetStatus() == "Failed" }
+
+func (h *holding) lost() bool { return h.link.silence() > lostAfter }
+
+func (h *holding) freshness() *protocol.Freshness {
+	if !h.serves() {
+		return &protocol.Freshness{Stale: true}
+	} else if h.lost() {
+		return &protocol.Freshness{Stale: true, ConfirmedAt: h.Freshness.GetConfirmedAt()}
+	}
+	return h.Freshness
+}
+
+// cost orders the holders of a cluster, best first. Each test outweighs all later ones.
+func (h *holding) cost() (cost int) {
+	for _, bad := range [...]bool{
+		!h.serves(), h.link.silence() > suspectAfter, !h.hasCache(), h.failed(), h.Freshness.GetStale(), len(h.Problems) > 0, !h.CaughtUp, h.Rank == 0,
+	} {
+		if cost <<= 1; bad {
+			cost++
+		}
+	}
+	return cost<<16 + int(min(h.Rank, 1<<16-1))
+}
+
+func byCost(a, b *holding) int {
+	return cmp.Or(a.cost()-b.cost(), cmp.Compare(a.link.name, b.link.name))
+}
+
+// ranked and best need the fleet's lock.
+func (f *Fleet) ranked(cluster string) []*holding {
+	return slices.SortedFunc(slices.Values(f.holdings[cluster]), byCost)
+}
+
+func (f *Fleet) best(cluster string) *holding {
+	if all := f.holdings[cluster]; len(all) > 0 {
+		return slices.MinFunc(all, byCost)
+	}
+	return nil
+}
+
+// stateOf gives a cluster's state from its best holder, which may be nil.
+func stateOf(c *registry.Cluster, h *holding) string {
+	switch {
+	case c.Skip:
+		return protocol.ClusterSkipped
+	case h == nil || (h.Phase == peer.Phase_PHASE_WAITING && h.Reason != ""):
+		return protocol.ClusterUnowned
+	case h.Phase == peer.Phase_PHASE_UNMONITORED:
+		return protocol.ClusterUnmonitored
+	case h.failed():
+		return protocol.ClusterFailed
+	case !h.serves():
+		return protocol.ClusterSyncing
+	case len(h.Problems) > 0:
+		return protocol.ClusterDegraded
+	case h.freshness().GetStale():
+		return protocol.ClusterStale
+	}
+	return protocol.ClusterSynced
+}
+
+// whyNoData explains a cluster that no agent serves. It needs the fleet's lock.
+func (f *Fleet) whyNoData(c *registry.Cluster, h *holding) string {
+	switch stateOf(c, h) {
+	case protocol.ClusterSkipped:
+		return "it is skipped; remove its argocd.argoproj.io/skip-reconcile annotation to have it cached"
+	case protocol.ClusterUnmonitored:
+		return "it has no Applications and is not being monitored; a query that names it starts its cache"
+	case protocol.ClusterFailed:
+		return "it has not been synced: " + h.Info.GetConnectionState().GetMessage()
+	case protocol.ClusterSyncing:
+		if p := h.Progress; p != nil {
+			return fmt.Sprintf("it is still syncing (%d of %d kinds, %d objects); try again shortly", p.Done, p.Total, p.Resources)
+		}
+		return "it is still syncing (its cache is being started); try again shortly"
+	}
+	if h != nil {
+		return h.Reason + "; add agents or raise their memory limit"
+	}
+	return f.whyUnowned()
+}
+
+func (f *Fleet) whyUnowned() string {
+	reporting, limited := 0, 0
+	for _, l := range f.links {
+		if l.report.GetPlacementHash() != "" {
+			if reporting++; l.report.Capacity > 0 {
+				limited++
+			}
+		}
+	}
+	switch {
+	case !f.Complete():
+		return "the hub is starting and has not heard from its holders yet; try again shortly"
+	case len(f.links) == 0:
+		return "no agent holds it, because the hub sees no agent; start one with --join"
+	case reporting == limited && limited == len(f.links):
+		return "no agent holds it: it is new, or it does not fit within any agent's memory limit; if this lasts, add agents or raise their limit"
+	}
+	return "no agent holds it yet; see `shoal agents` if this lasts"
+}
+
+// Describe returns clusters as the API shows them.
+func (f *Fleet) Describe(state *management.State, clusters ...*registry.Cluster) []*protocol.Cluster {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	described := make([]*protocol.Cluster, len(clusters))
+	for i, c := range clusters {
+		described[i] = f.describe(c)
+		described[i].Info.ApplicationsCount = uint32(state.Apps.Count(c.ID))
+	}
+	return described
+}
+
+func (f *Fleet) describe(c *registry.Cluster) *protocol.Cluster {
+	out := &protocol.Cluster{
+		Id: c.ID, Name: c.Name, Server: c.Server, Labels: c.Labels, Annotations: c.Annotations,
+		Namespaces: c.Namespaces, ClusterResources: c.ClusterResources, Project: c.Project,
+		Info: &protocol.ClusterInfo{ConnectionState: &protocol.ConnectionState{Status: "Unknown"}, CacheInfo: &protocol.CacheInfo{}},
+	}
+	var best *holding
+	ranked := f.ranked(c.ID)
+	if len(ranked) > 0 && !c.Skip {
+		best = ranked[0]
+	}
+	out.State, out.Freshness = stateOf(c, best), best.freshness()
+	if out.State == protocol.ClusterUnowned || out.State == protocol.ClusterSkipped {
+		out.Info.ConnectionState.Message = f.whyNoData(c, best)
+		return out
+	}
+	out.Owner, out.Problems, out.Progress = best.link.name, best.Problems, best.Progress
+	if info := best.Info; info != nil {
+		out.Info.ConnectionState, out.Info.ServerVersion, out.Info.ApiVersions = info.ConnectionState, info.ServerVersion, info.ApiVersions
+		out.Info.CacheInfo = cmp.Or(info.CacheInfo, out.Info.CacheInfo)
+	} else if out.State == protocol.ClusterUnmonitored {
+		out.Info.ConnectionState.Message = unmonitoredMessage
+	}
+	for _, h := range ranked {
+		// While some agent serves, one that is still building its cache is not a holder yet.
+		if h.serves() || (h.hasCache() && !best.serves()) {
+			out.Holders = append(out.Holders, h.link.name)
+		}
+		if h.Rank == 0 {
+			out.MovingFrom = append(out.MovingFrom, h.link.name)
+		} else if best.serves() && !h.serves() {
+			out.MovingTo = append(out.MovingTo, h.link.name)
+		}
+	}
+	return out
+}
+
+// Missing explains those of the clusters that no agent serves.
+func (f *Fleet) Missing(clusters []*registry.Cluster) []*protocol.MissingCluster {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	var missing []*protocol.MissingCluster
+	for _, c := range clusters {
+		if h := f.best(c.ID); !h.serves() {
+			missing = append(missing, &protocol.MissingCluster{Cluster: c.ID, Reason: f.whyNoData(c, h)})
+		}
+	}
+	return missing
+}

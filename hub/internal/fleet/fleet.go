@@ -1,0 +1,145 @@
+// Package fleet is a hub's knowledge of its agents, and the way to them. It
+// keeps a stream of reports from each agent, and routes by what they say that
+// they hold. It never computes placement.
+package fleet
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/shoal-fleet/shoal/internal/management"
+	"github.com/shoal-fleet/shoal/internal/member"
+	"github.com/shoal-fleet/shoal/shard"
+)
+
+const (
+	// An agent sends at least two reports a second. One that has sent none for
+	// suspectAfter is asked last, and after lostAfter its data counts as stale.
+	suspectAfter = 2 * time.Second
+	lostAfter    = 10 * time.Second
+	// startPatience bounds how long a new hub is unready for lack of reports.
+	startPatience = 10 * time.Second
+	tickInterval  = 500 * time.Millisecond
+)
+
+// Fleet is safe for concurrent use.
+type Fleet struct {
+	member   *member.Member
+	complete atomic.Bool
+	hedges   prometheus.Counter
+	retries  prometheus.Counter
+
+	mu    sync.RWMutex
+	links map[shard.Member]*link
+	// holdings has every agent's word on each cluster.
+	holdings map[string][]*holding
+
+	changeMu sync.Mutex
+	changed  chan struct{}
+}
+
+// New returns a Fleet that knows no agent until it runs.
+func New(m *member.Member) *Fleet {
+	counter := func(name, help string) prometheus.Counter {
+		return promauto.With(m.Metrics).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
+	return &Fleet{
+		member: m, links: map[shard.Member]*link{}, holdings: map[string][]*holding{},
+		hedges:  counter("shoal_hub_hedges_total", "Queries sent to another holder because the first was slow."),
+		retries: counter("shoal_hub_failovers_total", "Queries sent to another holder because the first failed or was stale."),
+	}
+}
+
+// Registrations is the hub's view of the management cluster.
+func (f *Fleet) Registrations() *management.State { return f.member.Source.State() }
+
+// Complete reports whether the hub has had the chance to hear from every agent. It stays true.
+func (f *Fleet) Complete() bool { return f.complete.Load() }
+
+// Changed returns a channel that is closed at the next change of anything, and at least twice a second.
+func (f *Fleet) Changed() <-chan struct{} {
+	f.changeMu.Lock()
+	defer f.changeMu.Unlock()
+	if f.changed == nil {
+		f.changed = make(chan struct{})
+	}
+	return f.changed
+}
+
+func (f *Fleet) announce() {
+	f.changeMu.Lock()
+	defer f.changeMu.Unlock()
+	if f.changed != nil {
+		close(f.changed)
+		f.changed = nil
+	}
+}
+
+// Run follows the agents until ctx ends.
+func (f *Fleet) Run(ctx context.Context) {
+	var followers sync.WaitGroup
+	defer followers.Wait()
+	ticker := time.NewTicker(tickInterval)
+	defer ticker.Stop()
+	for started := time.Now(); ; {
+		heardAll := f.updateLinks(ctx, &followers)
+		if f.Registrations().Loaded && ((heardAll && f.member.Node.Joined()) || time.Since(started) > startPatience) {
+			f.complete.Store(true)
+		}
+		f.announce()
+		var nextReport <-chan struct{}
+		if !f.Complete() {
+			nextReport = f.Changed()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		case <-nextReport:
+		case <-f.member.Node.Changed():
+		case <-f.member.Source.Changed():
+		}
+	}
+}
+
+// updateLinks follows each agent in the gossip. One that gossip has lost is kept
+// for as long as it reports, since the partition may not lie between it and this hub.
+func (f *Fleet) updateLinks(ctx context.Context, followers *sync.WaitGroup) (heardAll bool) {
+	members := f.member.Node.Members()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, l := range f.links {
+		l.inGossip = false
+	}
+	for _, m := range members {
+		if m.State == shard.Viewer {
+			continue
+		}
+		identity := shard.Member{Name: m.Name, Addr: m.Addr}
+		if f.links[identity] == nil {
+			l, err := f.dial(ctx, identity, followers)
+			if err != nil {
+				f.member.Log.WithField("agent", m.Name).WithError(err).Warn("an agent's address cannot be used")
+				continue
+			}
+			f.links[identity] = l
+		}
+		f.links[identity].inGossip, f.links[identity].zone = true, m.Zone
+	}
+	heardAll = true
+	for identity, l := range f.links {
+		if !l.inGossip && (l.report == nil || l.silence() > 2*suspectAfter) {
+			l.stop()
+			f.forget(l)
+			delete(f.links, identity)
+		} else {
+			heardAll = heardAll && l.report != nil
+		}
+	}
+	return heardAll
+}

@@ -1,0 +1,188 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unique"
+
+	"github.com/shoal-fleet/shoal/internal/health"
+	"github.com/shoal-fleet/shoal/internal/peer"
+	"github.com/shoal-fleet/shoal/shard"
+)
+
+const reconnectDelay = 200 * time.Millisecond
+
+// link is the connection to one agent.
+type link struct {
+	name, address string
+	client        peer.AgentClient
+	stop          context.CancelFunc
+	created       time.Time
+	// heard is the time of the last report, since created.
+	heard atomic.Int64
+
+	// The fleet's lock guards the rest.
+	inGossip bool
+	zone     string
+	// report is the latest header, or nil while the agent's state is not known in full.
+	report   *peer.AgentReport
+	failure  error
+	holdings map[string]*holding
+}
+
+// holding is one agent's word on one cluster. The fleet's lock guards it.
+type holding struct {
+	// Holding is replaced, never changed, so answers may share its parts.
+	*peer.Holding
+	link *link
+	apps map[string]*appState
+	// appCounts counts apps by health; appsRevision changes when they do.
+	appCounts    [health.Unknown + 1]uint32
+	appsRevision uint64
+}
+
+type appState struct {
+	message string
+	images  []string
+	health  health.Status
+	stale   bool
+}
+
+func (l *link) silence() time.Duration { return time.Since(l.created) - time.Duration(l.heard.Load()) }
+
+func (l *link) state() shard.State { return shard.State(l.report.GetState()) }
+
+func (f *Fleet) dial(ctx context.Context, agent shard.Member, followers *sync.WaitGroup) (*link, error) {
+	conn, err := f.member.Dial(agent.Addr)
+	if err != nil {
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	l := &link{name: agent.Name, address: agent.Addr, client: peer.NewAgentClient(conn), stop: stop, created: time.Now(), holdings: map[string]*holding{}}
+	followers.Go(func() {
+		defer func() { _ = conn.Close() }()
+		for failures := 0; ctx.Err() == nil; failures++ {
+			before := l.heard.Load()
+			err := f.follow(ctx, l)
+			if l.heard.Load() != before {
+				failures = 0
+			}
+			// An agent that has died leaves the gossip sooner than this.
+			if failures == 30 {
+				f.member.Log.WithField("agent", l.name).WithError(err).Warnf("an agent gossips but its gRPC address %s cannot be used; check the network policy and the certificates", l.address)
+			}
+			f.mu.Lock()
+			f.forget(l)
+			l.failure = err
+			f.mu.Unlock()
+			f.announce()
+			select {
+			case <-ctx.Done():
+			case <-time.After(reconnectDelay + rand.N(reconnectDelay)):
+			}
+		}
+	})
+	return l, nil
+}
+
+func (f *Fleet) follow(ctx context.Context, l *link) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := l.client.Report(ctx, &peer.ReportRequest{})
+	for err == nil {
+		var report *peer.AgentReport
+		if report, err = stream.Recv(); err != nil {
+			break
+		}
+		if report.Name != l.name || report.Fleet != f.member.Fleet {
+			return fmt.Errorf("the address now belongs to %q of fleet %q", report.Name, report.Fleet)
+		}
+		l.heard.Store(int64(time.Since(l.created)))
+		f.apply(ctx, l, report)
+	}
+	return err
+}
+
+func (f *Fleet) apply(ctx context.Context, l *link, report *peer.AgentReport) {
+	defer f.announce()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if ctx.Err() != nil {
+		return
+	}
+	for _, change := range report.Holdings {
+		h := l.holdings[change.Cluster]
+		if h == nil {
+			h = &holding{link: l, apps: map[string]*appState{}}
+			l.holdings[change.Cluster] = h
+			f.holdings[change.Cluster] = append(f.holdings[change.Cluster], h)
+		}
+		h.update(change)
+	}
+	for _, cluster := range report.Released {
+		f.release(l, cluster)
+	}
+	if report.Holdings, report.Released = nil, nil; report.Complete {
+		l.report, l.failure = report, nil
+	}
+}
+
+func (h *holding) update(change *peer.Holding) {
+	for _, name := range change.RemovedApps {
+		h.removeApp(name)
+	}
+	for _, app := range change.Apps {
+		h.removeApp(app.Name)
+		status, known := health.ParseStatus(app.Health.GetStatus())
+		if !known {
+			status = health.Unknown
+		}
+		h.apps[app.Name] = &appState{health: status, message: app.Health.GetMessage(), images: shared(app.Images), stale: app.Stale}
+		h.appCounts[status]++
+	}
+	if len(change.Apps)+len(change.RemovedApps) > 0 {
+		h.appsRevision++
+	}
+	if info := change.Info; info != nil && change.ApiVersionsChanged {
+		info.ApiVersions = shared(info.ApiVersions)
+	} else if info != nil {
+		info.ApiVersions = h.GetInfo().GetApiVersions()
+	}
+	change.Apps, change.RemovedApps, h.Holding = nil, nil, change
+}
+
+func (h *holding) removeApp(name string) {
+	if old := h.apps[name]; old != nil {
+		h.appCounts[old.health]--
+		delete(h.apps, name)
+	}
+}
+
+// shared makes equal strings that arrive close together use one copy.
+func shared(texts []string) []string {
+	for i, text := range texts {
+		texts[i] = unique.Make(text).Value()
+	}
+	return texts
+}
+
+// release and forget need the fleet's lock.
+func (f *Fleet) release(l *link, cluster string) {
+	delete(l.holdings, cluster)
+	f.holdings[cluster] = slices.DeleteFunc(f.holdings[cluster], func(h *holding) bool { return h.link == l })
+	if len(f.holdings[cluster]) == 0 {
+		delete(f.holdings, cluster)
+	}
+}
+
+func (f *Fleet) forget(l *link) {
+	for cluster := range l.holdings {
+		f.release(l, cluster)
+	}
+	l.report = nil
+}

@@ -1,0 +1,217 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/shoal-fleet/shoal/internal/health"
+	"github.com/shoal-fleet/shoal/internal/management"
+	"github.com/shoal-fleet/shoal/internal/peer"
+	"github.com/shoal-fleet/shoal/internal/registry"
+	"github.com/shoal-fleet/shoal/internal/version"
+	"github.com/shoal-fleet/shoal/protocol"
+	"github.com/shoal-fleet/shoal/shard"
+)
+
+// Status sums up some clusters. whole says that the caller may see all, and so
+// also what concerns no one cluster.
+func (f *Fleet) Status(state *management.State, clusters []*registry.Cluster, whole bool) *protocol.Status {
+	status := &protocol.Status{
+		Clusters: &protocol.ClusterCounts{Total: uint32(len(clusters))}, Apps: map[string]uint32{}, Version: version.String(),
+		Registration: &protocol.Freshness{Stale: state.Stale || !state.Loaded},
+	}
+	if !state.ConfirmedAt.IsZero() {
+		status.Registration.ConfirmedAt = timestamppb.New(state.ConfirmedAt)
+	}
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	status.Agents = uint32(len(f.links))
+	copies, unsettled := f.agreement(state)
+	var apps [health.Unknown + 1]uint32
+	for _, c := range clusters {
+		h := f.best(c.ID)
+		f.count(status, c, h, copies)
+		if h.serves() {
+			for verdict, count := range h.appCounts {
+				apps[verdict] += count
+			}
+		} else {
+			apps[health.Unknown] += uint32(len(state.Apps.InCluster(c.ID)))
+		}
+		if unsettled == "" && !c.Skip {
+			unsettled = f.unrest(c.ID, copies)
+		}
+	}
+	for verdict := health.Healthy; verdict <= health.Unknown; verdict++ {
+		status.Apps[verdict.String()] = apps[verdict]
+	}
+	status.Settled, status.UnsettledReason = unsettled == "", unsettled
+	if whole {
+		for _, invalid := range state.Invalid {
+			status.Invalid = append(status.Invalid, &protocol.InvalidRegistration{Id: invalid.ID, Name: invalid.Name, Reason: invalid.Reason})
+		}
+		status.Warnings = f.warnings(state)
+	}
+	return status
+}
+
+func (f *Fleet) count(status *protocol.Status, c *registry.Cluster, h *holding, copies int) {
+	counts, state := status.Clusters, stateOf(c, h)
+	switch {
+	case state == protocol.ClusterFailed:
+		counts.Failed++
+	case h.serves() && !c.Skip:
+		counts.Successful++
+	default:
+		counts.Unknown++
+	}
+	switch state {
+	case protocol.ClusterDegraded:
+		counts.Degraded++
+	case protocol.ClusterUnowned:
+		counts.Unowned++
+	}
+	if h != nil && h.Phase == peer.Phase_PHASE_FAILED && h.Reason != "" {
+		status.Invalid = append(status.Invalid, &protocol.InvalidRegistration{Id: c.ID, Name: c.Name, Reason: h.Reason})
+	}
+	if !h.serves() {
+		return
+	}
+	status.Resources += h.Resources
+	if h.freshness().GetStale() {
+		counts.Stale++
+	}
+	for _, holder := range f.holdings[c.ID] {
+		if holder.serves() && !holder.lost() {
+			copies--
+		}
+	}
+	if copies > 0 {
+		counts.UnderReplicated++
+	}
+}
+
+// agreement gives the copies that the fleet can give a cluster, and why the agents do not yet act as one.
+func (f *Fleet) agreement(state *management.State) (copies int, unsettled string) {
+	var first *link
+	for _, l := range f.sortedLinks() {
+		copies = max(copies, int(min(l.report.GetCopies(), l.report.GetParticipants())))
+		switch {
+		case unsettled != "":
+		case l.report == nil || l.silence() > suspectAfter:
+			unsettled = "agent " + l.name + " does not report"
+		case l.state() != shard.Participant || l.report.PlacementHash == "":
+			unsettled = "agent " + l.name + " is joining or leaving"
+		case int(l.report.Participants) != len(f.links):
+			unsettled = fmt.Sprintf("agent %s sees %d agents, and the hub %d", l.name, l.report.Participants, len(f.links))
+		case first == nil:
+			first = l
+		case l.report.PlacementHash != first.report.PlacementHash:
+			unsettled = "agents " + first.name + " and " + l.name + " do not agree on placement yet"
+		}
+	}
+	switch {
+	case !state.Loaded:
+		unsettled = "the cluster registrations have not been read"
+	case len(f.links) == 0:
+		unsettled = "the hub sees no agent"
+	case unsettled == "":
+		for cluster := range f.holdings {
+			if state.Cluster(cluster) == nil {
+				return copies, "a cluster that is no longer registered is still held"
+			}
+		}
+	}
+	return copies, unsettled
+}
+
+// unrest says why a cluster is not yet where it should be.
+func (f *Fleet) unrest(cluster string, copies int) string {
+	holdings := f.holdings[cluster]
+	anyServes := slices.ContainsFunc(holdings, (*holding).serves)
+	for _, h := range holdings {
+		switch {
+		case h.Rank == 0:
+			return "cluster " + cluster + " is moving away from " + h.link.name
+		case h.Phase == peer.Phase_PHASE_UNMONITORED && !anyServes:
+		case !h.CaughtUp || (anyServes && !h.serves()):
+			return "cluster " + cluster + " is syncing on " + h.link.name
+		}
+	}
+	// Under memory limits, placement may give a cluster fewer standbys.
+	if len(holdings) == 0 || (len(holdings) < copies && holdings[0].link.report.GetCapacity() == 0) {
+		return "cluster " + cluster + " lacks a holder"
+	}
+	return ""
+}
+
+func (f *Fleet) warnings(state *management.State) (warnings []string) {
+	if state.Stale || !state.Loaded {
+		warnings = append(warnings, "registration is stale: "+cmp.Or(state.Problem, "it has not been read yet"))
+	} else if state.Problem != "" {
+		warnings = append(warnings, state.Problem)
+	}
+	if state.SettingsError != "" {
+		warnings = append(warnings, state.SettingsError)
+	}
+	for _, l := range f.sortedLinks() {
+		for _, warning := range l.report.GetWarnings() {
+			warnings = append(warnings, "agent "+l.name+": "+warning)
+		}
+		if l.report == nil && l.failure != nil && l.silence() > lostAfter {
+			warnings = append(warnings, fmt.Sprintf("agent %s cannot be reached at %s: %v", l.name, l.address, l.failure))
+		}
+	}
+	return warnings
+}
+
+func (f *Fleet) sortedLinks() []*link {
+	links := make([]*link, 0, len(f.links))
+	for _, l := range f.links {
+		links = append(links, l)
+	}
+	slices.SortFunc(links, func(a, b *link) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.address, b.address)) })
+	return links
+}
+
+// Agents describes the agents, counting only the given clusters.
+func (f *Fleet) Agents(clusters []*registry.Cluster) []*protocol.Agent {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	var agents []*protocol.Agent
+	byLink := map[*link]*protocol.Agent{}
+	for _, l := range f.sortedLinks() {
+		byLink[l] = &protocol.Agent{
+			Name: l.name, State: l.stateName(), Zone: l.zone, Address: l.address,
+			Version: l.report.GetVersion(), CapacityBytes: float64(l.report.GetCapacity()),
+		}
+		agents = append(agents, byLink[l])
+	}
+	for _, c := range clusters {
+		best := f.best(c.ID)
+		for _, h := range f.holdings[c.ID] {
+			if agent := byLink[h.link]; h.hasCache() {
+				agent.Clusters, agent.Resources, agent.LoadBytes = agent.Clusters+1, agent.Resources+h.Resources, agent.LoadBytes+float64(h.Bytes)
+				if h == best {
+					agent.Owned++
+				}
+			}
+		}
+	}
+	return agents
+}
+
+func (l *link) stateName() string {
+	switch {
+	case l.report == nil || l.silence() > suspectAfter:
+		return "Unreachable"
+	case l.state() == shard.Participant:
+		return "Active"
+	case l.state() == shard.Terminating:
+		return "Leaving"
+	}
+	return "Joining"
+}
