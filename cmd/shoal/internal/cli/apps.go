@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/shoal-fleet/shoal/cmd/shoal/internal/connect"
+	"github.com/shoal-fleet/shoal/cmd/shoal/internal/render"
+	"github.com/shoal-fleet/shoal/internal/health"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+const (
+	healthUsage  = "health `statuses`, separated by commas; \"unhealthy\" is all but Healthy and Suspended"
+	groupByUsage = "group apps by applicationSet or by label:KEY"
+)
+
+func clusterFlags(flags *pflag.FlagSet, cluster, selector *string) {
+	flags.VarP(commaList{cluster}, "cluster", "c", "cluster IDs, names or server URLs, separated by commas")
+	flags.StringVar(selector, "cluster-selector", "", "a label `selector` on clusters, such as env=prod")
+}
+
+func applicationFlags(flags *pflag.FlagSet, set, selector *string) {
+	flags.StringVar(set, "application-set", "", "only the Applications that this ApplicationSet owns")
+	flags.StringVar(selector, "app-selector", "", "a label `selector` on Applications")
+}
+
+// commaList is a flag whose repeats add up, rather than the last one winning.
+type commaList struct{ text *string }
+
+func (l commaList) String() string { return *l.text }
+func (l commaList) Type() string   { return "list" }
+
+func (l commaList) Set(value string) error {
+	if *l.text != "" {
+		*l.text += ","
+	}
+	*l.text += value
+	return nil
+}
+
+func (s *shell) appsCommand() *cobra.Command {
+	request := &protocol.ListAppsRequest{}
+	cmd := &cobra.Command{
+		Use: "apps [PATTERN]", Aliases: []string{"app"}, Short: "List apps and their health in each cluster",
+		Example: "  shoal apps --health unhealthy --cluster-selector env=prod\n  shoal apps --group-by applicationSet",
+		Args:    arguments(0, 1), ValidArgsFunction: onlyFirst(s.completeApps),
+		RunE: s.online(func(ctx context.Context, hub *connect.Hub, args []string) error {
+			request.App = firstOf(args)
+			apps, err := hub.AllApps(ctx, request)
+			if err != nil {
+				return err
+			}
+			switch {
+			case s.printedData(apps):
+			case len(apps.Items) == 0:
+				s.notes.Line("No app matches.")
+			case request.GroupBy != "" && !s.wide():
+				s.printGroups(apps.Items)
+			default:
+				s.printApps(apps.Items, request.GroupBy != "")
+			}
+			s.warnMissing(apps.Missing)
+			s.warnStaleApps(apps.Items)
+			return nil
+		}),
+	}
+	clusterFlags(cmd.Flags(), &request.Cluster, &request.ClusterSelector)
+	applicationFlags(cmd.Flags(), &request.ApplicationSet, &request.AppSelector)
+	cmd.Flags().Var(commaList{&request.Health}, "health", healthUsage)
+	cmd.Flags().StringVar(&request.GroupBy, "group-by", "", groupByUsage)
+	return cmd
+}
+
+func (s *shell) warnStaleApps(apps []*protocol.App) {
+	stale := map[string]*protocol.Freshness{}
+	for _, app := range apps {
+		if app.GetFreshness().GetStale() && app.Cluster != "" {
+			stale[app.Cluster] = app.Freshness
+		}
+	}
+	warnEach(s, slices.Sorted(maps.Keys(stale)), func(cluster string) string {
+		return "the data of cluster " + cluster + " is " + freshnessText(stale[cluster])
+	})
+}
+
+func (s *shell) printApps(apps []*protocol.App, grouped bool) {
+	headings, skip := []string{"GROUP", "NAME", "CLUSTER", "HEALTH", "+APPLICATIONSET", "+IMAGES", "MESSAGE"}, 1
+	if grouped {
+		skip = 0
+		slices.SortStableFunc(apps, func(a, b *protocol.App) int { return cmp.Compare(a.Group, b.Group) })
+	}
+	t := s.table(headings[skip:]...)
+	for _, a := range apps {
+		cells := []any{a.Group, a.Name, a.Cluster, healthCell(a.Health, a.GetFreshness().GetStale()), a.ApplicationSet, commas(a.Images), s.brief(a.GetHealth().GetMessage())}
+		t.Row(cells[skip:]...)
+	}
+	s.out.Table(t)
+}
+
+// printGroups gives each group the health of its worst app.
+func (s *shell) printGroups(apps []*protocol.App) {
+	groups := map[string][]*protocol.App{}
+	for _, app := range apps {
+		groups[app.Group] = append(groups[app.Group], app)
+	}
+	t := s.table("GROUP", "HEALTH", "CLUSTERS", "APPS")
+	for _, name := range slices.Sorted(maps.Keys(groups)) {
+		worst, stale, counts, clusters := health.None, false, map[string]uint32{}, map[string]bool{}
+		for _, app := range groups[name] {
+			status, _ := health.ParseStatus(app.GetHealth().GetStatus())
+			worst, stale, clusters[app.Cluster] = max(worst, status), stale || app.GetFreshness().GetStale(), true
+			counts[status.String()]++
+		}
+		delete(clusters, "")
+		t.Row(name, healthCell(&protocol.Health{Status: worst.String()}, stale), len(clusters), healthBreakdown(counts))
+	}
+	s.out.Table(t)
+}
+
+func (s *shell) treeCommand() *cobra.Command {
+	request := &protocol.GetTreeRequest{}
+	cmd := &cobra.Command{
+		Use: "tree APP", Short: "Draw everything that an app runs in one cluster",
+		Args: arguments(1, 1), ValidArgsFunction: onlyFirst(s.completeApps),
+		RunE: s.online(func(ctx context.Context, hub *connect.Hub, args []string) error {
+			request.App = firstOf(args)
+			tree, err := hub.GetTree(ctx, request)
+			if err != nil {
+				return err
+			}
+			if !s.printedData(tree) {
+				s.printTree(tree)
+			}
+			s.warnDoubts(tree.Cluster, tree.Freshness, tree.Problems)
+			return nil
+		}),
+	}
+	cmd.Flags().StringVarP(&request.Cluster, "cluster", "c", "", "a cluster's ID, name or server URL; needed if the app is in several")
+	return cmd
+}
+
+func (s *shell) printTree(tree *protocol.Tree) {
+	title := []any{render.Span{Text: tree.App, Style: render.Bold}, " in ", tree.Cluster, ": ", healthCell(tree.Health, tree.GetFreshness().GetStale())}
+	if message := tree.GetHealth().GetMessage(); message != "" {
+		title = append(title, " (", message, ")")
+	}
+	s.out.Line(title...)
+	if s.wide() {
+		s.out.Line("Served by ", tree.ServedBy, ", ", freshnessText(tree.Freshness))
+	}
+	s.printNodes("OBJECT", tree.Nodes)
+	s.printNodes("ORPHANED OBJECT", tree.OrphanedNodes)
+}
+
+func (s *shell) printNodes(heading string, nodes []*protocol.ResourceNode) {
+	if len(nodes) == 0 {
+		return
+	}
+	t := s.table(heading, "NAMESPACE", "HEALTH", "AGE", "+IMAGES", "+INFO", "MESSAGE")
+	for _, branch := range render.Branches(nodes) {
+		n := branch.Node
+		label, message := branch.Prefix+n.Kind+"/"+n.Name, s.brief(n.GetHealth().GetMessage())
+		if branch.Repeat {
+			message = "(shown above)"
+		}
+		t.Row(label, n.Namespace, render.State(n.GetHealth().GetStatus()), render.Age(n.CreatedAt), commas(n.Images), infoText(n.Info), message)
+	}
+	s.out.Line()
+	s.out.Table(t)
+}
+
+func infoText(items []*protocol.InfoItem) string {
+	pairs := make([]string, len(items))
+	for i, item := range items {
+		pairs[i] = item.Name + "=" + item.Value
+	}
+	return commas(pairs)
+}

@@ -1,0 +1,170 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shoal-fleet/shoal/cmd/shoal/internal/connect"
+	"github.com/shoal-fleet/shoal/cmd/shoal/internal/render"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+const topKinds = 5
+
+func (s *shell) clustersCommand() *cobra.Command {
+	var selector string
+	cmd := &cobra.Command{
+		Use: "clusters [CLUSTER]", Aliases: []string{"cluster"}, Short: "List the clusters, describe one, or change registrations",
+		Long: "List the clusters, or describe one by its ID, name or server URL.",
+		Args: arguments(0, 1), ValidArgsFunction: onlyFirst(s.completeClusters),
+		RunE: s.online(func(ctx context.Context, hub *connect.Hub, args []string) error {
+			if len(args) == 0 {
+				return s.listClusters(ctx, hub, selector)
+			} else if selector != "" {
+				return errors.New("both a cluster and --cluster-selector are given; give only one")
+			}
+			return s.describeCluster(ctx, hub, firstOf(args))
+		}),
+	}
+	cmd.Flags().StringVarP(&selector, "cluster-selector", "l", "", "a label `selector` on clusters, such as env=prod")
+	cmd.AddCommand(s.addClusterCommand(), s.removeClusterCommand(), s.refreshClusterCommand())
+	return cmd
+}
+
+func (s *shell) listClusters(ctx context.Context, hub *connect.Hub, selector string) error {
+	clusters, err := hub.AllClusters(ctx, selector)
+	if err != nil {
+		return err
+	}
+	defer s.warnMissing(clusters.Missing)
+	if s.printedData(clusters) {
+		return nil
+	}
+	t := s.table("ID", "NAME", "STATE", "VERSION", "RESOURCES", "HOLDERS", "+APPLICATIONS", "+SERVER", "+LABELS", "NOTE")
+	for _, c := range clusters.Items {
+		info := c.GetInfo()
+		t.Row(c.Id, c.Name, render.State(c.State), info.GetServerVersion(), info.GetCacheInfo().GetResourcesCount(), commas(c.Holders),
+			info.GetApplicationsCount(), c.Server, labelText(c.Labels), s.brief(clusterNote(c)))
+	}
+	switch {
+	case len(clusters.Items) > 0:
+		s.out.Table(t)
+	case selector != "":
+		s.notes.Linef("No cluster matches %s; `shoal clusters -o wide` shows their labels.", selector)
+	default:
+		s.notes.Line("There is no cluster that you may see; `shoal clusters add CONTEXT` registers one.")
+	}
+	if status, err := hub.GetStatus(ctx, &protocol.GetStatusRequest{}); err == nil {
+		s.warnStatus(status)
+	}
+	return nil
+}
+
+// clusterNote says what is under way or wrong.
+func clusterNote(c *protocol.Cluster) string {
+	var notes []string
+	if p := c.Progress; p.GetTotal() > 0 {
+		notes = append(notes, fmt.Sprintf("%d of %d lists done", p.Done, p.Total))
+	}
+	if len(c.MovingTo) > 0 {
+		notes = append(notes, "moving to "+commas(c.MovingTo))
+	}
+	if len(c.MovingFrom) > 0 {
+		notes = append(notes, "leaving "+commas(c.MovingFrom))
+	}
+	if c.GetFreshness().GetStale() && c.Freshness.ConfirmedAt != nil {
+		notes = append(notes, freshnessText(c.Freshness))
+	}
+	if len(c.Problems) > 0 {
+		notes = append(notes, render.Count(len(c.Problems), "problem"))
+	}
+	if message := c.GetInfo().GetConnectionState().GetMessage(); message != "" {
+		notes = append(notes, message)
+	}
+	return strings.Join(notes, "; ")
+}
+
+func (s *shell) describeCluster(ctx context.Context, hub *connect.Hub, name string) error {
+	c, err := hub.GetCluster(ctx, &protocol.GetClusterRequest{Cluster: name})
+	if err != nil {
+		return err
+	} else if s.printedData(c) {
+		s.warnDoubts(c.Id, c.Freshness, c.Problems)
+		return nil
+	}
+	s.printClusterFacts(c)
+	if len(c.Problems) > 0 {
+		t := s.table("CANNOT READ", "CAUSE")
+		for _, p := range c.Problems {
+			t.Row(problemScope(p), p.Message)
+		}
+		s.out.Line()
+		s.out.Table(t)
+	}
+	// Asking would start the cache of a cluster that has none.
+	if c.GetInfo().GetCacheInfo().GetResourcesCount() == 0 {
+		return nil
+	}
+	kinds, err := hub.ListKinds(ctx, &protocol.ListKindsRequest{Cluster: c.Id})
+	if err != nil {
+		s.warn("the kinds cannot be shown: %v", err)
+		return nil
+	}
+	s.printKinds("LARGEST KINDS", kinds.Items, (*protocol.KindStats).GetBytes)
+	s.printKinds("NOISIEST KINDS", kinds.Items, (*protocol.KindStats).GetEventsPerSecond)
+	return nil
+}
+
+func (s *shell) printClusterFacts(c *protocol.Cluster) {
+	info, t := c.GetInfo(), s.table()
+	fact := func(name, value string) {
+		if value != "" {
+			t.Row(name+":", value)
+		}
+	}
+	fact("ID", c.Id)
+	fact("Name", c.Name)
+	fact("Server", c.Server)
+	t.Row("State:", render.State(c.State))
+	fact("Note", clusterNote(c))
+	fact("Connection", info.GetConnectionState().GetStatus())
+	fact("Version", info.GetServerVersion())
+	fact("Data", freshnessText(c.Freshness))
+	fact("Holders", commas(c.Holders))
+	fact("Cache", render.Count(info.GetCacheInfo().GetResourcesCount(), "resource")+" of "+render.Count(info.GetCacheInfo().GetApisCount(), "kind"))
+	if age := render.Age(info.GetCacheInfo().GetLastCacheSyncTime()); age != "" {
+		fact("Last full sync", age+" ago")
+	}
+	fact("Applications", fmt.Sprint(info.GetApplicationsCount()))
+	if len(c.Namespaces) > 0 && c.ClusterResources {
+		fact("Namespaces", commas(c.Namespaces)+" and cluster-scoped objects")
+	} else {
+		fact("Namespaces", commas(c.Namespaces))
+	}
+	fact("Project", c.Project)
+	fact("Labels", labelText(c.Labels))
+	s.out.Table(t)
+}
+
+func (s *shell) printKinds(title string, kinds []*protocol.KindStats, measure func(*protocol.KindStats) float64) {
+	kinds = slices.DeleteFunc(slices.Clone(kinds), func(k *protocol.KindStats) bool { return measure(k) <= 0 })
+	if len(kinds) == 0 {
+		return
+	}
+	slices.SortStableFunc(kinds, func(a, b *protocol.KindStats) int { return cmp.Compare(measure(b), measure(a)) })
+	if !s.wide() {
+		kinds = kinds[:min(len(kinds), topKinds)]
+	}
+	t := s.table(title, "RESOURCES", "MEMORY", "EVENTS/S")
+	for _, k := range kinds {
+		t.Row(strings.TrimSuffix(k.Kind+"."+k.Group, "."), k.Resources, render.Bytes(k.Bytes), fmt.Sprintf("%.2f", k.EventsPerSecond))
+	}
+	s.out.Line()
+	s.out.Table(t)
+}

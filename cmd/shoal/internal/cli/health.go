@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shoal-fleet/shoal/cmd/shoal/internal/manifests"
+	"github.com/shoal-fleet/shoal/cmd/shoal/internal/render"
+	"github.com/shoal-fleet/shoal/internal/health"
+	"github.com/shoal-fleet/shoal/internal/settings"
+)
+
+type judgement struct {
+	File   string   `json:"file"`
+	Kind   string   `json:"kind"`
+	Name   string   `json:"name"`
+	Health *verdict `json:"health"`
+}
+
+type verdict struct {
+	Status  string `json:"status"`
+	Message string `json:"message"`
+}
+
+func (s *shell) healthCommand() *cobra.Command {
+	var scripts, settingsFile string
+	var conditions bool
+	cmd := &cobra.Command{
+		Use: "health FILE...", Short: "Judge the objects in files, as the cache would",
+		Long: "Judge the objects in files, folders or standard input (-) with the same code as the cache.\n" +
+			"It needs no cluster, and exits 0 whenever it could judge them, whatever their health.",
+		Example: "  kubectl get deployments -o yaml | shoal health -\n  shoal health database.yaml --settings argocd-cm.yaml -o json",
+		Args:    arguments(1, math.MaxInt),
+		RunE: func(_ *cobra.Command, paths []string) error {
+			checks, err := loadChecks(scripts, settingsFile, conditions)
+			if err != nil {
+				return err
+			}
+			return s.judge(checks, paths)
+		},
+	}
+	cmd.Flags().StringVar(&scripts, "health-scripts", "", "a `folder` of Lua checks in Argo CD's layout")
+	cmd.Flags().StringVar(&settingsFile, "settings", "", "a `file` with the argocd-cm ConfigMap")
+	cmd.Flags().BoolVar(&conditions, "condition-health", true, "judge a custom resource that has no check by its standard conditions")
+	return cmd
+}
+
+func loadChecks(scripts, settingsFile string, conditions bool) (_ *health.Checks, err error) {
+	var folder *health.Folder
+	if scripts != "" {
+		if folder, err = health.LoadFolder(scripts); err != nil {
+			return nil, err
+		}
+	}
+	chosen := settings.Default()
+	if settingsFile != "" {
+		if chosen, err = settings.ReadFile(settingsFile); err != nil {
+			return nil, fmt.Errorf("--settings: %w", err)
+		}
+	}
+	return health.NewChecks(chosen.Scripts, folder, conditions), nil
+}
+
+// judge goes on past a file that it cannot read, and fails at the end.
+func (s *shell) judge(checks *health.Checks, paths []string) (failure error) {
+	t, rows := s.table("FILE", "KIND", "NAME", "HEALTH", "MESSAGE"), 0
+	for _, path := range paths {
+		objects, complete := s.readManifests(path)
+		if !complete {
+			failure = errReported
+		}
+		for _, object := range objects {
+			j := judgement{File: object.File, Kind: object.GVK.Kind, Name: object.Name}
+			result := checks.For(object.GVK).JSON(object.JSON)
+			if result.Status != health.None {
+				j.Health = &verdict{result.Status.String(), result.Message}
+			}
+			if s.format.IsData() {
+				s.out.Record(s.format, j)
+			} else {
+				t.Row(j.File, j.Kind, j.Name, render.State(result.Status.String()), result.Message)
+				rows++
+			}
+		}
+	}
+	if rows > 0 {
+		s.out.Table(t)
+	}
+	return failure
+}
+
+// readManifests reads a file, a folder or standard input, and reports each thing that is wrong with it.
+func (s *shell) readManifests(path string) (objects []manifests.Object, complete bool) {
+	files, err := manifests.Files(path)
+	if err != nil {
+		s.report(err)
+		return nil, false
+	}
+	complete = true
+	for _, file := range files {
+		more, err := manifests.Read(file, s.in)
+		if err != nil {
+			s.report(err)
+			complete = false
+		}
+		objects = append(objects, more...)
+	}
+	if complete && len(objects) == 0 {
+		s.report(fmt.Errorf("%s has no objects; give YAML or JSON manifests", manifests.Describe(path)))
+		complete = false
+	}
+	return objects, complete
+}

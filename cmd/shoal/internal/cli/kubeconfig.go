@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/yaml"
+
+	"github.com/shoal-fleet/shoal/cmd/shoal/internal/connect"
+	"github.com/shoal-fleet/shoal/cmd/shoal/internal/render"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+type kubeconfigOptions struct {
+	file, name, selector string
+	force                bool
+}
+
+func (s *shell) kubeconfigCommand() *cobra.Command {
+	o := &kubeconfigOptions{}
+	cmd := &cobra.Command{
+		Use: "kubeconfig", Short: "Write a kubeconfig that points kubectl at the hub",
+		Long:    "Write a kubeconfig with a read-only context for the whole fleet and one for each cluster. It holds your token.",
+		Example: "  shoal kubeconfig --file fleet.yaml\n  kubectl --kubeconfig fleet.yaml get pods -A",
+		Args:    arguments(0, 0),
+		PreRunE: func(*cobra.Command, []string) error {
+			if s.options.ServerURL() == "" {
+				return errors.New("kubectl needs an address for the hub; give --server or SHOAL_SERVER: its ingress, " +
+					"what `shoal up` prints, or https://localhost:8080 while `kubectl port-forward` runs")
+			}
+			return nil
+		},
+		RunE: s.online(func(ctx context.Context, hub *connect.Hub, _ []string) error { return s.writeKubeconfig(ctx, hub, o) }),
+	}
+	cmd.Flags().StringVarP(&o.file, "file", "f", "", "write to this new `file`, for your eyes only (default standard output)")
+	cmd.Flags().BoolVar(&o.force, "force", false, "replace the file if it exists")
+	cmd.Flags().StringVar(&o.name, "name", "shoal", "the fleet's context; each cluster's is NAME-ID")
+	cmd.Flags().StringVar(&o.selector, "cluster-selector", "", "write contexts only for the clusters that this label `selector` matches")
+	return cmd
+}
+
+func (s *shell) writeKubeconfig(ctx context.Context, hub *connect.Hub, o *kubeconfigOptions) error {
+	clusters, err := hub.AllClusters(ctx, o.selector)
+	if err != nil {
+		return err
+	}
+	token, err := hub.Token(ctx)
+	if err != nil {
+		return err
+	}
+	data, err := clientcmd.Write(fleetKubeconfig(o.name, s.options.ServerURL(), token, hub.CA, clusters.Items))
+	if err == nil && s.format == render.FormatJSON {
+		data, err = yaml.YAMLToJSON(data)
+		data = append(data, '\n')
+	}
+	if err != nil {
+		return err
+	}
+	if s.options.ServiceAccount != "" {
+		s.warn("the service account's token lasts about an hour; run this again when it expires")
+	}
+	if o.file == "" || o.file == "-" {
+		s.out.Raw(data)
+		return nil
+	} else if err := writePrivate(o.file, data, o.force); err != nil {
+		return err
+	}
+	s.notes.Linef("Wrote contexts for the fleet and %s. Try: kubectl --kubeconfig %s get pods -A", render.Count(len(clusters.Items), "cluster"), o.file)
+	return nil
+}
+
+func fleetKubeconfig(name, server, token string, ca []byte, clusters []*protocol.Cluster) api.Config {
+	config := api.NewConfig()
+	config.CurrentContext, config.AuthInfos[name] = name, &api.AuthInfo{Token: token}
+	add := func(context, path string) {
+		config.Clusters[context] = &api.Cluster{Server: server + path, CertificateAuthorityData: ca}
+		config.Contexts[context] = &api.Context{Cluster: context, AuthInfo: name}
+	}
+	add(name, "/k8s")
+	for _, cluster := range clusters {
+		add(name+"-"+cluster.Id, "/k8s/clusters/"+url.PathEscape(cluster.Id))
+	}
+	return *config
+}
+
+// writePrivate makes a file that only its owner can read. One that it replaces is never left half written.
+func writePrivate(path string, data []byte, replace bool) (err error) {
+	var file *os.File
+	if replace {
+		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+			return fmt.Errorf("%s is not a regular file; name another with --file", path)
+		}
+		file, err = os.CreateTemp(filepath.Dir(path), ".kubeconfig-*")
+	} else {
+		file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists already; name another file, or replace all of it with --force", path)
+	} else if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Close()); err == nil && replace {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(file.Name())
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/shoal-fleet/shoal/cmd/shoal/internal/connect"
+	"github.com/shoal-fleet/shoal/cmd/shoal/internal/render"
+	"github.com/shoal-fleet/shoal/internal/filter"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+func filterFlags(flags *pflag.FlagSet, r *protocol.SearchRequest) {
+	clusterFlags(flags, &r.Cluster, &r.ClusterSelector)
+	flags.StringVar(&r.Group, "group", "", "an API group; \"core\" is the one with no name")
+	flags.VarP(commaList{&r.Kind}, "kind", "k", "kinds, plurals or short names, separated by commas")
+	flags.StringVarP(&r.Namespace, "namespace", "n", "", "a namespace or a `pattern`")
+	flags.StringVar(&r.Name, "name", "", "an object's name or a `pattern`")
+	flags.VarP(commaList{&r.LabelSelector}, "label-selector", "l", "a label `selector` on objects")
+	flags.StringVar(&r.Image, "image", "", "an image or a `pattern`; the registry, tag and digest may be left out")
+	flags.Var(commaList{&r.Health}, "health", healthUsage)
+	flags.StringVar(&r.App, "app", "", "an app's name or a `pattern`")
+	flags.StringVar(&r.Filter, "filter", "", "a CEL `expression`, such as 'restarts > 3'")
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		// kubectl's name for it.
+		if name == "selector" {
+			return "label-selector"
+		}
+		return pflag.NormalizedName(name)
+	})
+}
+
+// fromArgument lets the only argument stand for a flag.
+func fromArgument(value *string, flag string, args []string) error {
+	if len(args) == 0 {
+		return nil
+	} else if *value != "" {
+		return fmt.Errorf("both an argument and --%s are given; give only one", flag)
+	}
+	*value = firstOf(args)
+	return nil
+}
+
+func (s *shell) searchCommand() *cobra.Command {
+	request, limit := &protocol.SearchRequest{}, 0
+	cmd := &cobra.Command{
+		Use: "search [NAME]", Short: "Find or count objects in every cluster",
+		Example: "  shoal search --image nginx:1.27 --count-by cluster\n  shoal search --health unhealthy --cluster-selector env=prod\n" +
+			"  shoal search 'web-*' --kind pods --filter 'restarts > 3'",
+		Args: arguments(0, 1),
+		RunE: s.online(func(ctx context.Context, hub *connect.Hub, args []string) error {
+			if limit < 0 {
+				return errors.New("--limit is negative; give a count, or 0 for no limit")
+			} else if err := fromArgument(&request.Name, "name", args); err != nil {
+				return err
+			}
+			found, err := hub.SearchAll(ctx, request, limit)
+			if err == nil {
+				s.printSearch(request, found, limit)
+			}
+			return err
+		}),
+	}
+	filterFlags(cmd.Flags(), request)
+	cmd.Flags().StringVar(&request.CountBy, "count-by", "", "count instead of listing, by "+strings.Join(filter.CountFields, ", "))
+	cmd.Flags().IntVar(&limit, "limit", 0, "show at most this many rows (default all)")
+	return cmd
+}
+
+func (s *shell) printSearch(request *protocol.SearchRequest, found *protocol.SearchResponse, limit int) {
+	more := found.NextPageToken != ""
+	if limit > 0 && len(found.Counts) > limit {
+		found.Counts, more = found.Counts[:limit], true
+	}
+	switch {
+	case s.printedData(found):
+	case len(found.Counts) > 0:
+		t := s.table(strings.ToUpper(strings.TrimSpace(request.CountBy)), "RESOURCES", "CLUSTERS")
+		for _, count := range found.Counts {
+			t.Row(count.Value, count.Resources, count.Clusters)
+		}
+		s.out.Table(t)
+	case len(found.Items) > 0:
+		t := s.table("CLUSTER", "NAMESPACE", "KIND", "NAME", "APP", "HEALTH", "AGE", "+IMAGES", "+LABELS", "MESSAGE")
+		for _, r := range found.Items {
+			t.Row(r.Cluster, r.Namespace, r.Kind, r.Name, r.App, healthCell(r.Health, r.Stale), render.Age(r.CreatedAt),
+				commas(r.Images), labelText(r.Labels), s.brief(r.GetHealth().GetMessage()))
+		}
+		s.out.Table(t)
+	default:
+		s.notes.Line("No object matches.")
+	}
+	if more {
+		s.warn("stopped at --limit %d; there may be more", limit)
+	}
+	s.warnMissing(found.Missing)
+	warnEach(s, found.Incomplete, func(m *protocol.MissingCluster) string {
+		return fmt.Sprintf("the answer of cluster %s may be incomplete: %s", m.Cluster, m.Reason)
+	})
+	if found.GetFreshness().GetStale() && len(found.Incomplete) == 0 {
+		s.warn("part of this answer is %s", freshnessText(found.Freshness))
+	}
+}

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shoal-fleet/shoal/cmd/shoal/internal/connect"
+	"github.com/shoal-fleet/shoal/cmd/shoal/internal/render"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+const (
+	reconnectPause = time.Second
+	// alignedRows of the current state are held back, so that their columns line up.
+	alignedRows = 500
+)
+
+func (s *shell) watchCommand() *cobra.Command {
+	f, r := &protocol.SearchRequest{}, &protocol.WatchRequest{}
+	cmd := &cobra.Command{
+		Use: "watch [APP]", Short: "Stream the current state, then changes",
+		Long: "Stream the current state, a SYNCED marker, then changes, until interrupted.\n" +
+			"After a lost connection, or falling behind, it prints RESET and starts again from the current state.",
+		Example: "  shoal watch --topics apps\n  shoal watch web --kind pods -o json",
+		Args:    arguments(0, 1), ValidArgsFunction: onlyFirst(s.completeApps),
+		RunE: s.online(func(ctx context.Context, hub *connect.Hub, args []string) error {
+			if err := fromArgument(&f.App, "app", args); err != nil {
+				return err
+			}
+			r.Cluster, r.ClusterSelector, r.Group, r.Kind, r.Namespace, r.Name = f.Cluster, f.ClusterSelector, f.Group, f.Kind, f.Namespace, f.Name
+			r.LabelSelector, r.Image, r.Health, r.App, r.Filter = f.LabelSelector, f.Image, f.Health, f.App, f.Filter
+			w := &watcher{shell: s, rows: s.table("TIME", "EVENT", "CLUSTER", "OBJECT", "STATE", "+APP", "+IMAGES", "MESSAGE")}
+			return w.run(ctx, hub, r)
+		}),
+	}
+	filterFlags(cmd.Flags(), f)
+	applicationFlags(cmd.Flags(), &r.ApplicationSet, &r.AppSelector)
+	cmd.Flags().Var(commaList{&r.Topics}, "topics", "any of resources, apps and clusters, separated by commas (default all)")
+	cmd.Flags().StringVar(&r.GroupBy, "group-by", "", groupByUsage)
+	cmd.Flags().BoolVar(&r.IncludeQuiet, "include-quiet", false, "also show the updates that ignoreResourceUpdates silences, and those of Endpoints")
+	return cmd
+}
+
+type watcher struct {
+	*shell
+	rows *render.Table
+	held int
+	// connected means that some stream has worked, and pending that a reader has state to forget.
+	connected, pending, synced bool
+}
+
+func (w *watcher) run(ctx context.Context, hub *connect.Hub, request *protocol.WatchRequest) error {
+	for {
+		err := w.follow(ctx, hub, request)
+		if w.held > 0 {
+			w.flush()
+		}
+		switch {
+		case ctx.Err() != nil || w.out.Err() != nil:
+			return nil
+		case err != nil && (!w.connected || !connect.Temporary(err)):
+			return err
+		case err != nil:
+			w.warn("%v; trying again", err)
+		}
+		if w.pending {
+			w.print(&protocol.WatchEvent{Type: protocol.EventReset, Message: "the connection to the hub ended"})
+		}
+		if !connect.Pause(ctx, reconnectPause) {
+			return nil
+		}
+	}
+}
+
+// follow prints one stream until it ends.
+func (w *watcher) follow(ctx context.Context, hub *connect.Hub, request *protocol.WatchRequest) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := hub.Watch(ctx, request)
+	for err == nil && w.out.Err() == nil {
+		var event *protocol.WatchEvent
+		if event, err = stream.Recv(); err == nil {
+			if w.print(event); event.Type == protocol.EventReset {
+				return nil
+			}
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+func (w *watcher) print(event *protocol.WatchEvent) {
+	reset := event.Type == protocol.EventReset
+	w.connected, w.pending, w.synced = true, !reset, !reset && (w.synced || event.Type == protocol.EventSynced)
+	if w.format.IsData() {
+		w.out.Record(w.format, event)
+	} else if w.addRow(event); w.synced || reset || w.held >= alignedRows {
+		w.flush()
+	}
+	if event.Type == protocol.EventSynced {
+		clear(w.warned)
+		w.warnMissing(event.Missing)
+	}
+}
+
+func (w *watcher) flush() {
+	w.out.Table(w.rows)
+	w.held = 0
+}
+
+func (w *watcher) addRow(event *protocol.WatchEvent) {
+	w.held++
+	now := time.Now().Format(time.TimeOnly)
+	switch r, a, c := event.Resource, event.App, event.Cluster; {
+	case r != nil:
+		w.rows.Row(now, event.Type, r.Cluster, objectName(r.Kind, r.Namespace, r.Name), healthCell(r.Health, r.Stale), r.App, commas(r.Images), w.brief(r.GetHealth().GetMessage()))
+	case a != nil:
+		name := "app " + a.Name
+		if a.Group != "" && a.Group != a.Name {
+			name += " of " + a.Group
+		}
+		w.rows.Row(now, event.Type, a.Cluster, name, healthCell(a.Health, a.GetFreshness().GetStale()), a.Name, commas(a.Images), w.brief(a.GetHealth().GetMessage()))
+	case c != nil:
+		w.rows.Row(now, event.Type, c.Id, "cluster "+c.Name, render.State(c.State), "", "", w.brief(clusterNote(c)))
+	default:
+		w.rows.Row(now, render.Span{Text: event.Type, Style: render.Bold}, "", "", "", "", "", event.Message)
+	}
+}

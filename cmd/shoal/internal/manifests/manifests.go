@@ -1,0 +1,104 @@
+// Package manifests reads Kubernetes objects from the files, folders and
+// standard input that a command line names.
+package manifests
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/shoal-fleet/shoal/internal/textfile"
+)
+
+// Stdin is the path that stands for standard input.
+const Stdin = "-"
+
+// Object is one manifest.
+type Object struct {
+	File string
+	GVK  schema.GroupVersionKind
+	Name string
+	JSON json.RawMessage
+}
+
+// Files returns path itself or, for a folder, the YAML and JSON files below it, less hidden ones.
+func Files(path string) ([]string, error) {
+	if info, err := os.Stat(path); path == Stdin || err != nil || !info.IsDir() {
+		return []string{path}, nil
+	}
+	var files []string
+	err := fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch hidden := name != "." && err == nil && strings.HasPrefix(entry.Name(), "."); {
+		case err != nil:
+			return fmt.Errorf("%s: %w", path, err)
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case !hidden && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+			files = append(files, filepath.Join(path, name))
+		}
+		return nil
+	})
+	if err == nil && files == nil {
+		err = fmt.Errorf("%s has no .yaml, .yml or .json file; name a folder of manifests", path)
+	}
+	return files, err
+}
+
+// Read returns the objects of one file, in order. Its errors name the file.
+func Read(file string, stdin io.Reader) ([]Object, error) {
+	objects, err := read(file, stdin)
+	if failure, is := errors.AsType[*fs.PathError](err); is {
+		err = fmt.Errorf("%w; check the path", failure.Err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", Describe(file), err)
+	}
+	return objects, nil
+}
+
+// Describe names a path in a message.
+func Describe(path string) string {
+	if path == Stdin {
+		return "standard input"
+	}
+	return path
+}
+
+func read(file string, in io.Reader) ([]Object, error) {
+	if file != Stdin {
+		opened, err := os.Open(file)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = opened.Close() }()
+		in = opened
+	}
+	raw, err := io.ReadAll(io.LimitReader(in, textfile.MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	documents, err := textfile.Objects(raw)
+	if err != nil {
+		return nil, err
+	}
+	objects := make([]Object, len(documents))
+	for i, document := range documents {
+		fields := gjson.GetManyBytes(document, "apiVersion", "kind", "metadata.name")
+		apiVersion, kind := strings.TrimSpace(fields[0].Str), strings.TrimSpace(fields[1].Str)
+		version, err := schema.ParseGroupVersion(apiVersion)
+		if err != nil || version.Version == "" || kind == "" {
+			return nil, fmt.Errorf("object %d lacks a valid apiVersion or kind; give Kubernetes manifests, and render charts and kustomizations first", i+1)
+		}
+		objects[i] = Object{File: file, GVK: version.WithKind(kind), Name: fields[2].String(), JSON: document}
+	}
+	return objects, nil
+}
