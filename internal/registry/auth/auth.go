@@ -40,6 +40,7 @@ type keeper struct {
 
 	mu       sync.Mutex
 	latest   *attempt
+	minted   bool
 	lastCert []byte
 	// refused is whether the server has accepted nothing since its last 401.
 	refused bool
@@ -101,12 +102,12 @@ func (k *keeper) record(a *attempt) bool {
 		life := expiry.Sub(a.finished)
 		a.renewAt = a.finished.Add(max(life-renewAhead, life/2, restTime/2))
 	}
-	old := k.lastCert
-	k.lastCert = nil
+	old, renewed := k.lastCert, k.minted
+	k.lastCert, k.minted = nil, true
 	if cert := a.credential.Certificate; cert != nil {
 		k.lastCert = cert.Certificate[0]
 	}
-	return old != nil && !bytes.Equal(old, k.lastCert)
+	return renewed && !bytes.Equal(old, k.lastCert)
 }
 
 func (k *keeper) accepted() {
