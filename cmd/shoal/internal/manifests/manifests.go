@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/shoal-fleet/shoal/internal/textfile"
 )
@@ -98,7 +99,19 @@ func read(file string, in io.Reader) ([]Object, error) {
 		if err != nil || version.Version == "" || kind == "" {
 			return nil, fmt.Errorf("object %d lacks a valid apiVersion or kind; give Kubernetes manifests, and render charts and kustomizations first", i+1)
 		}
-		objects[i] = Object{File: file, GVK: version.WithKind(kind), Name: fields[2].String(), JSON: document}
+		objects[i] = Object{File: file, GVK: builtInSpelling(version.WithKind(kind)), Name: fields[2].String(), JSON: document}
 	}
 	return objects, nil
+}
+
+// builtInSpelling keeps "kind: deployment" from passing for a kind that has no health.
+func builtInSpelling(gvk schema.GroupVersionKind) schema.GroupVersionKind {
+	if !scheme.Scheme.Recognizes(gvk) {
+		for known := range scheme.Scheme.AllKnownTypes() {
+			if strings.EqualFold(known.Kind, gvk.Kind) && strings.EqualFold(known.Group, gvk.Group) && strings.EqualFold(known.Version, gvk.Version) {
+				return known
+			}
+		}
+	}
+	return gvk
 }
