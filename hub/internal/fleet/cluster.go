@@ -155,6 +155,7 @@ func (f *Fleet) describe(c *registry.Cluster) *protocol.Cluster {
 	} else if out.State == protocol.ClusterUnmonitored {
 		out.Info.ConnectionState.Message = unmonitoredMessage
 	}
+	handingOver := slices.ContainsFunc(ranked, func(h *holding) bool { return h.Rank == 0 })
 	for _, h := range ranked {
 		// While some agent serves, one that is still building its cache is not a holder yet.
 		if h.serves() || (h.hasCache() && !best.serves()) {
@@ -162,7 +163,7 @@ func (f *Fleet) describe(c *registry.Cluster) *protocol.Cluster {
 		}
 		if h.Rank == 0 {
 			out.MovingFrom = append(out.MovingFrom, h.link.name)
-		} else if best.serves() && !h.serves() {
+		} else if best.serves() && (!h.serves() || (handingOver && !h.CaughtUp)) {
 			out.MovingTo = append(out.MovingTo, h.link.name)
 		}
 	}
