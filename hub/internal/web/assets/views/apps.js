@@ -95,7 +95,7 @@ const versionChip = (row, version) => (version ? h('span.tag', { class: shade(ro
 
 function spread(row) {
   const running = row.cells.filter((cell) => cell.version);
-  if (row.versions.length < 2) return muted(running.length > 1 ? `Same in all ${number(running.length)}` : running.length === 1 && 'One cluster');
+  if (row.versions.length < 2) return running.length > 1 && muted(`Same in all ${number(running.length)}`);
   const groups = groupBy(running, (cell) => cell.version);
   return [
     h('strong', null, `${number(groups.get(row.versions[0]).length)} of ${number(running.length)}`), ` on ${row.versions[0]}`,

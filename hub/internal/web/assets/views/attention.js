@@ -50,8 +50,7 @@ function appRow(app) {
 }
 
 function cause({ state, problems, info, freshness }) {
-  if (state === 'Unowned') return 'No agent holds it. Start an agent, or raise the capacity of those that run.';
-  if (state === 'Failed' && info?.connectionState?.message) return info.connectionState.message;
+  if (['Failed', 'Unowned'].includes(state) && info?.connectionState?.message) return info.connectionState.message;
   if (problems.length === 0) return ['Last confirmed ', ago(freshness?.confirmedAt), '.'];
   return [`${problemScope(problems[0])}: ${problems[0].message}`, problems.length > 1 && muted(` and ${count(problems.length - 1, 'other problem')}`)];
 }

@@ -17,18 +17,14 @@ const ROLE_TEXT = {
   arriving: 'Moving in: catching up',
   leaving: 'Moving out: holds on until the others have caught up',
 };
-const WITHOUT_CACHE = {
-  Unmonitored: 'No Application targets this cluster, so it gets a cache on first use.',
-  Skipped: 'Its Secret has the skip-reconcile annotation. Remove that to have it cached.',
-  Unowned: 'No agent holds it. Start an agent, or raise the capacity of those that run.',
-};
+const UNCACHED = ['Unmonitored', 'Skipped', 'Unowned'];
 
 /** @returns {import('../main.js').View} */
 export function openCluster(scope, id) {
   let kinds, apps;
   // Asking for kinds would make an agent build a cache, which looking must not do.
   const onData = ({ state }) => {
-    if (kinds || state in WITHOUT_CACHE) return;
+    if (kinds || UNCACHED.includes(state)) return;
     kinds = scope.poll(path`clusters/${id}/kinds`, {}, { every: 3000 });
     apps = scope.poll('apps', { cluster: id });
     scope.refreshOnChange({ topics: 'clusters,apps', cluster: id }, source, apps);
@@ -41,7 +37,7 @@ export function openCluster(scope, id) {
       notices(cluster),
       cluster.problems.length > 0 && problems(cluster.problems),
       h('div.columns', null, connection(cluster), cache(cluster)),
-      kinds && !(cluster.state in WITHOUT_CACHE) && h('div.stack', { class: cluster.freshness?.stale && 'stale' }, appList(apps, cluster), kindLists(kinds, cluster)),
+      kinds && !UNCACHED.includes(cluster.state) && h('div.stack', { class: cluster.freshness?.stale && 'stale' }, appList(apps, cluster), kindLists(kinds, cluster)),
     ]),
   ];
   return { title: id, render };
@@ -49,8 +45,8 @@ export function openCluster(scope, id) {
 
 function notices({ state, info, progress, freshness: fresh }) {
   return [
-    state in WITHOUT_CACHE && notice(state, 'This cluster is not cached.', WITHOUT_CACHE[state]),
-    state === 'Failed' && notice(state, 'The cluster cannot be reached.', info?.connectionState?.message),
+    UNCACHED.includes(state) && notice(state, 'Not cached:', info?.connectionState?.message),
+    state === 'Failed' && notice(state, 'The cluster cannot be read:', info?.connectionState?.message),
     fresh?.confirmedAt && staleNotice(fresh),
     progress && notice('Syncing', 'Syncing.', `${number(progress.done)} of ${count(progress.total, 'list')} done, with ${count(progress.resources, 'object')} so far.`,
       meter(progress.done / progress.total)),

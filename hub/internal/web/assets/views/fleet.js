@@ -3,12 +3,13 @@
 import { h } from '../lib/dom.js';
 import { bytes, count, naturally, number, sum } from '../lib/format.js';
 import { clusterLink, link, replaceParams, searchLink } from '../lib/route.js';
-import { anchor, blank, chips, joined, muted, numeric, panel, show, table, wide } from '../ui/parts.js';
+import { anchor, blank, chips, joined, muted, numeric, panel, show, table } from '../ui/parts.js';
 import { badge, countBadge, rank, tally } from '../ui/status.js';
 import { attention, TROUBLED_HEALTH } from './attention.js';
 import { fleetMap, objectsOf } from './map.js';
 
 const MAX_ROWS = 50;
+const COLUMNS = ['Cluster', 'State', 'Version', numeric('Objects'), numeric('Applications'), 'Owner', 'Standby', { label: 'Labels', class: 'wrapped' }];
 
 /** @returns {import('../main.js').View} */
 export function openFleet(scope, status) {
@@ -72,7 +73,7 @@ function clusterList(clusters, { match = '', state = '' }) {
       h('option', { value: '' }, 'Any state'), [...states].map((name) => h('option', { key: name, value: name }, name))));
   return panel('Clusters', controls,
     found.length === 0 ? blank('search', 'No cluster matches')
-      : table(['Cluster', 'State', 'Version', numeric('Objects'), numeric('Apps'), 'Owner', 'Standby', wide('Labels')], found.slice(0, MAX_ROWS).map(clusterRow)),
+      : table(COLUMNS, found.slice(0, MAX_ROWS).map(clusterRow)),
     found.length > MAX_ROWS && h('footer', null, `The first ${MAX_ROWS} of ${number(found.length)}, worst first. Filter to find others.`));
 }
 

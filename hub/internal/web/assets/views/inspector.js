@@ -92,7 +92,8 @@ function manifestText(manifest) {
   return [
     h('pre.manifest', { tabindex: 0 }, lines.slice(0, MAX_LINES).map((line) => {
       const [, key, rest] = line.match(/^([\s-]*[\w./-]+:(?= |$))?(.*)$/s);
-      return [key && muted(key), `${rest}\n`];
+      const hang = `${Math.min(24, line.search(/\S|$/) + 2)}ch`;
+      return h('div', { css: { '--hang': hang } }, key && muted(key), `${rest}\n`);
     })),
     lines.length > MAX_LINES && h('footer', null, `The first ${number(MAX_LINES)} of ${number(lines.length)} lines.`),
   ];

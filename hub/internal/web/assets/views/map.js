@@ -13,7 +13,7 @@ const ROLES = { owner: 'Owner', standby: 'Standby', arriving: 'Moving in', leavi
 const MIN_CARD_WIDTH = 250;
 const MAX_PAGE_WIDTH = 1600;
 // A cluster with no objects yet is drawn at this share of the mean, so that it can be seen.
-const MIN_WEIGHT = 0.25;
+const MIN_WEIGHT = 0.35;
 
 export const objectsOf = (cluster) => cluster.info?.cacheInfo?.resourcesCount ?? 0;
 
@@ -31,7 +31,7 @@ export function fleetMap(agents, clusters) {
   const room = Math.min(innerWidth, MAX_PAGE_WIDTH) - 80;
   const rows = Math.ceil(cards.length / Math.max(1, Math.floor(room / MIN_CARD_WIDTH)));
   const columns = Math.max(Math.ceil(cards.length / rows) || 1, room > 900 ? 2 : 1);
-  const frame = { width: room / columns - 24, height: clusters.length > 30 ? 200 : 150 };
+  const frame = { width: room / columns - 24, height: clusters.length > 30 ? 200 : 170 };
   const fullest = Math.max(...cards.map((card) => weightOf(card.copies)));
   return panel('Agents', legend(), h('div.map', { css: { '--columns': columns } }, cards.map((card) => agentCard(card, frame, fullest))));
 }

@@ -1,0 +1,47 @@
+package web_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/shoal-fleet/shoal/e2e/internal/harness"
+)
+
+// TestModules calls the page's pure functions, in the browser that runs them.
+func TestModules(t *testing.T) {
+	t.Parallel()
+	p, w := newPage(t), newWorld(t, harness.FleetOptions{})
+	p.open(w.hub.URL)
+	call := func(module, expression string) string {
+		t.Helper()
+		return p.eval(fmt.Sprintf("import('/assets/%s.js').then((m) => %s)", module, expression))
+	}
+
+	for _, c := range []struct{ module, expression, want string }{
+		{"lib/route", `['https://example.com/a', 'javascript:void(0)', ' JavaScript:0', 'data:text/html,a', '//example.com'].map(m.webURL)`, "https://example.com/a,,,,"},
+		{"lib/format", `['example.com:5000/web', 'web:1.2@sha256:0123456789', 'web@sha256:0123456789'].map((i) => m.splitImage(i).version)`, "latest,1.2,@01234567"},
+		{"lib/treemap", `m.treemap([6, 3, 2, 1], {x: 0, y: 0, width: 40, height: 30}).map((b) => Math.round(b.width * b.height))`, "600,300,200,100"},
+		// A sidecar hides no rollout, a mirror registry makes none, and 1.10 is above 1.9.
+		{"views/rollout", `m.rollouts([['a/envoy:3', 'a/web:1.9'], ['a/envoy:3', 'b/web:1.10'], ['a/envoy:3', 'b/web:1.9'], []]
+			.map((images) => ({name: 'shop', cluster: '', images})))[0].versions`, "1.10,1.9"},
+	} {
+		if got := call(c.module, c.expression); got != c.want {
+			t.Errorf("%s: %s = %s; want %s", c.module, c.expression, got, c.want)
+		}
+	}
+
+	const manifest = `{"empty": {}, "none": [], "null": null, "nested": [[1, 2], {"a": [{"b": true, "c": "x\ny\n"}]}], "a: b": 1.5,
+		"texts": ["", "true", "No", "80", "1e3", "a: b", "a #b", "- a", " a", "a:", "a\nb", "a\n\nb\n", "a\n\n", " a\nb", "a\r\nb", "web:1.2", "*"]}`
+	shown := call("lib/yaml", "m.yamlLines("+manifest+").join('\\n')")
+	var got, want any
+	if err := json.Unmarshal([]byte(manifest), &want); err != nil {
+		t.Fatal(err)
+	}
+	if err := yaml.Unmarshal([]byte(shown), &got); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("the YAML that is shown reads back as %v (error %v); want %v\n%s", got, err, want, shown)
+	}
+}
