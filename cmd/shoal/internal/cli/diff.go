@@ -142,7 +142,7 @@ func (s *shell) printDiff(answer *protocol.DiffResponse) {
 	summary := "no differences in " + render.Count(len(answer.Items), "object")
 	if differing := uint32(len(answer.Items)) - counts[unchanged]; differing > 0 {
 		shares := []share{{"changed", counts["Changed"]}, {"missing", counts["Missing"]}, {"extra", counts["Extra"]}}
-		summary = fmt.Sprintf("differences in %s of %s", breakdown(differing, shares), render.Count(len(answer.Items), "object"))
+		summary = fmt.Sprintf("%s, with differences in %s", render.Count(len(answer.Items), "object"), breakdown(differing, shares))
 	}
 	s.out.Line(render.Span{Text: answer.Cluster, Style: render.Bold}, ": ", summary)
 	for _, item := range answer.Items {

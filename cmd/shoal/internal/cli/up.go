@@ -78,7 +78,7 @@ func (s *shell) narrate(ctx context.Context, url string) error {
 	}
 	defer func() { _ = hub.Close() }()
 	s.out.Line("Shoal is at ", render.Span{Text: url, Style: render.Bold}, " (Ctrl-C stops it)")
-	shown, announced := map[string]string{}, false
+	shown, announced := map[string]string{}, map[bool]bool{}
 	for pause := pollInterval / 4; connect.Pause(ctx, pause); pause = min(2*pause, pollInterval) {
 		status, err := hub.GetStatus(ctx, &protocol.GetStatusRequest{})
 		if err != nil {
@@ -92,8 +92,8 @@ func (s *shell) narrate(ctx context.Context, url string) error {
 		for _, cluster := range clusters.Items {
 			s.showSync(cluster, shown)
 		}
-		if status.Settled && !announced {
-			announced = true
+		if readable := status.Clusters.GetSuccessful() > 0; status.Settled && !announced[readable] {
+			announced[readable] = true
 			s.announce(status, url)
 		}
 	}
@@ -124,6 +124,7 @@ func (s *shell) announce(status *protocol.Status, url string) {
 	s.out.Line()
 	if status.Clusters.GetSuccessful() == 0 {
 		s.out.Line("No cluster can be read yet, and Shoal keeps trying. For sample clusters, run `make demo` in its source folder.")
+		return
 	}
 	s.out.Linef("Ready: %d of %s, %s. Open the address in a browser, or in another terminal:",
 		status.Clusters.GetSuccessful(), render.Count(status.Clusters.GetTotal(), "cluster"), render.Count(status.Resources, "resource"))

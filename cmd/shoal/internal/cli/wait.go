@@ -97,6 +97,9 @@ func (w *waiter) run(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return errors.New("interrupted before the app was ready")
 		case err == nil && (report.Ready || last):
+			if len(w.shown) > 0 {
+				w.showProgress(report)
+			}
 			return w.conclude(ctx, report)
 		case err == nil:
 			w.showProgress(report)

@@ -16,7 +16,8 @@ import (
 const (
 	reconnectPause = time.Second
 	// alignedRows of the current state are held back, so that their columns line up.
-	alignedRows = 500
+	alignedRows      = 500
+	usualObjectWidth = 40
 )
 
 func (s *shell) watchCommand() *cobra.Command {
@@ -34,6 +35,7 @@ func (s *shell) watchCommand() *cobra.Command {
 			r.Cluster, r.ClusterSelector, r.Group, r.Kind, r.Namespace, r.Name = f.Cluster, f.ClusterSelector, f.Group, f.Kind, f.Namespace, f.Name
 			r.LabelSelector, r.Image, r.Health, r.App, r.Filter = f.LabelSelector, f.Image, f.Health, f.App, f.Filter
 			w := &watcher{shell: s, rows: s.table("TIME", "EVENT", "CLUSTER", "OBJECT", "STATE", "+APP", "+IMAGES", "MESSAGE")}
+			w.rows.Reserve(0, len(protocol.EventModified), 0, usualObjectWidth, len("Progressing"))
 			return w.run(ctx, hub, r)
 		}),
 	}

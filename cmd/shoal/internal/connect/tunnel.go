@@ -130,7 +130,9 @@ func (t *tunnel) loginHint(ctx context.Context) string {
 
 func (t *tunnel) pickPod(ctx context.Context) (*corev1.Pod, error) {
 	pods, err := t.cluster.core.Pods(t.cluster.namespace).List(ctx, metav1.ListOptions{LabelSelector: componentLabels + "hub"})
-	if err != nil {
+	if failure, is := errors.AsType[*url.Error](err); is {
+		return nil, fmt.Errorf("the API server cannot be reached (%w)", failure.Err)
+	} else if err != nil {
 		return nil, err
 	} else if len(pods.Items) == 0 {
 		return nil, errNoHubPod

@@ -49,6 +49,13 @@ func (t *Table) Row(cells ...any) {
 	}
 }
 
+// Reserve widens the first columns, for rows that come after others were written.
+func (t *Table) Reserve(widths ...int) {
+	for i, width := range widths {
+		t.widths[i] = max(t.widths[i], width)
+	}
+}
+
 // Table writes the rows added since it was last written; columns never narrow.
 // An empty cell is a dash, so that awk and cut find their fields, except at the end of a row.
 func (p *Printer) Table(t *Table) {
