@@ -2,7 +2,12 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X github.com/shoal-fleet/shoal/internal/version.release=$(VERSION)
 export CGO_ENABLED := 0
 
-.PHONY: build demo
+BIN := SHOAL_BIN_DIR='$(CURDIR)/bin'
+UNIT = $(shell go list ./... | grep -v /shoal/e2e/)
+# The race detector needs a C compiler, except on macOS.
+RACE = $(if $(shell command -v "$$(go env CC)"),CGO_ENABLED=1 go test -race,echo 'No C compiler, so no race detector.'; go test)
+
+.PHONY: build demo test test-unit test-e2e bench scale help
 
 build: ## Write bin/shoal-hub, bin/shoal-agent and bin/shoal
 	go build -ldflags '$(LDFLAGS)' -o bin/shoal-hub ./cmd/hub
@@ -11,6 +16,25 @@ build: ## Write bin/shoal-hub, bin/shoal-agent and bin/shoal
 
 demo: build ## Run a hub and three agents over three real API servers
 	go build -o bin/shoal-demo ./e2e/demo
-	SHOAL_BIN_DIR='$(CURDIR)/bin' exec bin/shoal-demo
+	@$(BIN) exec bin/shoal-demo
+
+test: test-unit test-e2e ## Run the unit tests and the tests against real API servers
+
+test-unit:
+	@$(RACE) $(UNIT)
+
+# These tests mostly wait, so more of them run at once than there are cores.
+test-e2e: build
+	$(BIN) go test -count=1 -p 2 -parallel 3 -timeout 40m ./e2e/...
+
+# gitops-engine needs a newer Go, which the go command fetches.
+bench: ## Measure the cache against Argo CD's and client-go's
+	cd e2e/bench && GOTOOLCHAIN=go1.27.3 go run . $(ARGS)
+
+scale: build ## Run a hub and four agents over 100 and 1,000 simulated clusters
+	$(BIN) go run ./e2e/scale $(ARGS)
+
+help: ## List the targets
+	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | awk -F':.*## ' '{printf "%-10s %s\n", $$1, $$2}'
 
 include $(wildcard make/*.mk)

@@ -1,0 +1,22 @@
+GOLANGCI_LINT = $(shell make/tool.sh golangci-lint 2.12.2 github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
+BUF = $(shell make/tool.sh buf 1.66.0 github.com/bufbuild/buf/cmd/buf)
+GENERATED := protocol internal/peer docs/api.md docs/flags.md
+CHECKSUMS = find $(GENERATED) -type f | sort | xargs cksum
+
+.PHONY: generate lint verify
+
+generate: ## Write the generated code and the flag and API references
+	$(BUF) generate
+	$(MAKE) --no-print-directory build
+	go run ./internal/tools/reference
+
+lint: ## Run golangci-lint on all code, tests included
+	$(GOLANGCI_LINT) run ./...
+
+verify: ## Check types, format, lint, go.mod and generated files
+	go build ./...
+	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "Run gofmt -w on: $$unformatted"; exit 1; }
+	go mod tidy -diff
+	@before=$$($(CHECKSUMS)) && $(MAKE) --no-print-directory generate && test "$$before" = "$$($(CHECKSUMS))" || \
+		{ echo 'Generated files were out of date, or could not be written; see git diff.'; exit 1; }
+	$(MAKE) --no-print-directory lint
