@@ -1,4 +1,4 @@
-package main
+package bench
 
 import (
 	"context"
@@ -41,7 +41,7 @@ func (c *informers) Sync(ctx context.Context, config *rest.Config) error {
 	for _, list := range lists {
 		for _, api := range list.APIResources {
 			kind := schema.FromAPIVersionAndKind(list.GroupVersion, api.Kind)
-			if excluded(kind.Group, kind.Kind) || !slices.Contains(api.Verbs, "list") || !slices.Contains(api.Verbs, "watch") {
+			if Excluded(kind.Group, kind.Kind) || !slices.Contains(api.Verbs, "list") || !slices.Contains(api.Verbs, "watch") {
 				continue
 			}
 			resource := kind.GroupVersion().WithResource(api.Name)
@@ -71,7 +71,7 @@ func (c *informers) Objects() (count int) {
 	return count
 }
 
-func (c *informers) HasPod(pod podVersion) bool {
+func (c *informers) HasPod(pod PodVersion) bool {
 	object, found, _ := c.stores[schema.GroupResource{Resource: "pods"}].GetByKey(pod.Namespace + "/" + pod.Name)
 	return found && object.(*unstructured.Unstructured).GetResourceVersion() == pod.Version
 }

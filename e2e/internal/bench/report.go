@@ -1,7 +1,8 @@
-package main
+package bench
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -14,19 +15,27 @@ import (
 // reference is the contender that the others must agree with.
 const reference = "argocd"
 
-func agree(results map[string]result) error {
+// knownDifferences are the objects on whose health docs/argocd.md says that Shoal differs.
+var knownDifferences = map[string]bool{}
+
+func agree(results map[string]result) (err error) {
 	want := results[reference]
 	for name, got := range results {
 		if got.Objects != want.Objects {
 			return fmt.Errorf("%s has %d objects, and %s has %d", name, got.Objects, reference, want.Objects)
 		}
+		for key, health := range want.Health {
+			if got.Trees != nil && got.Health[key] != health && !knownDifferences[key] {
+				err = errors.Join(err, fmt.Errorf("the health of %s is %q in %s, and %q in %s", key, got.Health[key], name, health, reference))
+			}
+		}
 		for app, tree := range got.Trees {
 			if len(tree) == 0 || !slices.Equal(tree, want.Trees[app]) {
-				return fmt.Errorf("the tree of %s is empty or differs:\n%s: %v\n%s: %v", app, name, tree, reference, want.Trees[app])
+				return errors.Join(err, fmt.Errorf("the tree of %s is empty or differs:\n%s: %v\n%s: %v", app, name, tree, reference, want.Trees[app]))
 			}
 		}
 	}
-	return nil
+	return err
 }
 
 // samples holds every measurement, by figure and then by contender.
@@ -42,8 +51,7 @@ func (s samples) add(contender string, r result) {
 }
 
 // report prints the medians as a table and writes them as JSON.
-func (s samples) report(path string) error {
-	names := slices.Sorted(maps.Keys(contenders))
+func (s samples) report(names []string, path string) error {
 	rows := []string{"\t" + strings.Join(names, "\t")}
 	medians := map[string]map[string]float64{}
 	for _, figure := range slices.Sorted(maps.Keys(s)) {

@@ -1,4 +1,4 @@
-package main
+package bench
 
 import (
 	"context"
@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -21,11 +20,13 @@ import (
 const (
 	emptyClusters = 10
 	syncedLine    = "synced"
+	// settleTime lets the watches that follow the lists open, so that they are counted.
+	settleTime = time.Second
 )
 
 // job is what the driver asks of a contender's process, on its standard input.
 // For a full cluster the process then prints syncedLine, and reads the last
-// podVersion that the driver wrote.
+// PodVersion that the driver wrote.
 type job struct {
 	Contender, Kubeconfig, ResultFile string
 	Empty                             bool
@@ -37,9 +38,10 @@ type result struct {
 	Figures map[string]float64
 	Objects int
 	Trees   map[string][]string
+	Health  map[string]string
 }
 
-func runJob(ctx context.Context) error {
+func runJob(ctx context.Context, contenders map[string]func() Contender) error {
 	var j job
 	input := json.NewDecoder(os.Stdin)
 	if err := input.Decode(&j); err != nil {
@@ -52,9 +54,9 @@ func runJob(ctx context.Context) error {
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	r := result{Figures: map[string]float64{}}
 	if j.Empty {
-		err = r.measureEmpty(ctx, j, config)
+		err = r.measureEmpty(ctx, contenders[j.Contender], config)
 	} else {
-		err = r.measureFull(ctx, j, config, input)
+		err = r.measureFull(ctx, contenders[j.Contender](), j, config, input)
 	}
 	if err != nil {
 		return err
@@ -66,19 +68,19 @@ func runJob(ctx context.Context) error {
 	return os.WriteFile(j.ResultFile, data, 0o600)
 }
 
-func (r *result) measureFull(ctx context.Context, j job, config *rest.Config, input *json.Decoder) error {
-	c := contenders[j.Contender]()
+func (r *result) measureFull(ctx context.Context, c Contender, j job, config *rest.Config, input *json.Decoder) error {
 	heap, cpu := liveMemory().HeapAlloc, cpuTime()
 	if err := c.Sync(ctx, config); err != nil {
 		return err
 	}
+	time.Sleep(settleTime)
 	r.Figures["syncCPUSeconds"] = (cpuTime() - cpu).Seconds()
 	r.Objects = c.Objects()
 	r.Figures["heapBytesPerObject"] = float64(liveMemory().HeapAlloc-heap) / float64(r.Objects)
 
 	cpu = cpuTime()
 	fmt.Println(syncedLine)
-	var last podVersion
+	var last PodVersion
 	if err := input.Decode(&last); err != nil {
 		return err
 	}
@@ -90,42 +92,49 @@ func (r *result) measureFull(ctx context.Context, j job, config *rest.Config, in
 
 	var err error
 	r.Figures["peakRSSBytes"], err = peakRSS()
-	if builder, ok := c.(treeBuilder); ok {
+	if builder, ok := c.(TreeBuilder); ok {
 		r.measureTrees(builder, j.Apps)
 	}
 	return err
 }
 
-func (r *result) measureTrees(builder treeBuilder, apps []string) {
-	r.Trees = map[string][]string{}
+func (r *result) measureTrees(builder TreeBuilder, apps []string) {
+	r.Trees, r.Health = map[string][]string{}, map[string]string{}
 	for _, app := range apps {
-		r.Trees[app] = slices.Sorted(slices.Values(builder.Describe(app)))
+		r.Trees[app] = describe(builder.Tree(app, true))
 	}
-	runtime.GC()
-	start, trees := time.Now(), 0
-	for ; time.Since(start) < time.Second; trees += len(apps) {
-		for _, app := range apps {
-			builder.Tree(app)
+	for key, health := range builder.Health() {
+		r.Health[key] = health.GetStatus() + ": " + health.GetMessage()
+	}
+	for figure, hosts := range map[string]bool{"treeMicros": false, "treeWithHostsMicros": true} {
+		runtime.GC()
+		start, cpu, trees := time.Now(), cpuTime(), 0
+		for ; time.Since(start) < time.Second; trees += len(apps) {
+			for _, app := range apps {
+				builder.Tree(app, hosts)
+			}
 		}
+		r.Figures[figure] = float64((cpuTime() - cpu).Microseconds()) / float64(trees)
 	}
-	r.Figures["treeMicros"] = float64(time.Since(start).Microseconds()) / float64(trees)
 }
 
 // measureEmpty leaves out the first cache, which pays for what all of them share.
-func (r *result) measureEmpty(ctx context.Context, j job, config *rest.Config) error {
-	var caches []contender
+func (r *result) measureEmpty(ctx context.Context, create func() Contender, config *rest.Config) error {
+	var caches []Contender
 	var before runtime.MemStats
 	for i := range 1 + emptyClusters {
 		own := rest.CopyConfig(config)
 		own.Dial = (&net.Dialer{}).DialContext // Different clusters cannot share a connection.
-		caches = append(caches, contenders[j.Contender]())
+		caches = append(caches, create())
 		if err := caches[i].Sync(ctx, own); err != nil {
 			return err
 		}
 		if i == 0 {
+			time.Sleep(settleTime)
 			before = liveMemory()
 		}
 	}
+	time.Sleep(settleTime)
 	after := liveMemory()
 	r.Figures["emptyClusterBytes"] = (float64(after.HeapAlloc+after.StackInuse) - float64(before.HeapAlloc+before.StackInuse)) / emptyClusters
 	r.Objects = caches[0].Objects()

@@ -1,0 +1,139 @@
+// Package bench measures cluster caches side by side against one real API server.
+// Each runs in a process of its own, several times and in turn; medians are reported.
+// Argo CD's cache needs a module of its own, so the command is e2e/bench.
+package bench
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/shoal-fleet/shoal/e2e/internal/harness"
+	"github.com/shoal-fleet/shoal/e2e/internal/sample"
+)
+
+type driver struct {
+	apps, rounds, events int
+	output               string
+	contenders           map[string]func() Contender
+
+	full, empty *harness.Cluster
+	appNames    []string
+	pods        []*harness.Object
+	updates     int
+}
+
+// Main runs the benchmark, given Argo CD's cache with and without manifest compression.
+func Main(argoCD func(compress bool) Contender) {
+	d := driver{contenders: map[string]func() Contender{
+		"shoal":            func() Contender { return &shoal{} },
+		"informers":        func() Contender { return &informers{} },
+		reference:          func() Contender { return argoCD(false) },
+		"argocdCompressed": func() Contender { return argoCD(true) },
+	}}
+	flag.IntVar(&d.apps, "apps", sample.BenchmarkApps, "how many apps to load")
+	flag.IntVar(&d.rounds, "rounds", 3, "how often to run each contender")
+	flag.IntVar(&d.events, "events", 2000, "how many Pod updates to send to each")
+	flag.StringVar(&d.output, "output", "../../bin/bench.json", "where to write the medians")
+	isContender := flag.Bool("contender", false, "run one job from standard input, as the driver's child")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var err error
+	if *isContender {
+		err = runJob(ctx, d.contenders)
+	} else {
+		err = harness.Run(ctx, d.run)
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func (d *driver) run(t harness.TB) {
+	if min(d.apps, d.rounds, d.events) < 1 {
+		t.Fatalf("-apps, -rounds and -events must be at least 1")
+	}
+	d.fill(t)
+	measured := samples{}
+	var disagreement error
+	for round := range d.rounds {
+		results := map[string]result{}
+		for _, name := range slices.Sorted(maps.Keys(d.contenders)) {
+			t.Logf("Round %d of %d: %s", round+1, d.rounds, name)
+			results[name] = d.runContender(t, d.full, job{Contender: name, Apps: d.appNames, Events: d.events})
+			measured.add(name, results[name])
+			measured.add(name, d.runContender(t, d.empty, job{Contender: name, Empty: true}))
+		}
+		disagreement = errors.Join(disagreement, agree(results))
+		t.Logf("%d objects.", results[reference].Objects)
+	}
+	defer check(t, disagreement)
+	check(t, measured.report(slices.Sorted(maps.Keys(d.contenders)), d.output))
+}
+
+func (d *driver) fill(t harness.TB) {
+	clusters := harness.StartClusters(t, 2, harness.ClusterOptions{})
+	d.full, d.empty = clusters[0], clusters[1]
+	objects := sample.Benchmark(d.apps)
+	t.Logf("Loading %d objects...", len(objects))
+	d.full.Load(t, objects)
+	d.full.Delete(t, harness.Ref("v1", "ConfigMap", "health-cases", "held"))
+	d.appNames = []string{"health-cases"}
+	for i := range d.apps {
+		d.appNames = append(d.appNames, sample.BenchmarkApp(i).Name)
+	}
+	for _, object := range objects {
+		if object.GetKind() == "Pod" && len(object.GetOwnerReferences()) > 0 {
+			d.pods = append(d.pods, harness.Ref("v1", "Pod", object.GetNamespace(), object.GetName()))
+		}
+	}
+}
+
+func (d *driver) runContender(t harness.TB, cluster *harness.Cluster, j job) (r result) {
+	j.Kubeconfig, j.ResultFile = cluster.Kubeconfig(t), filepath.Join(harness.TempDir(t), "result.json")
+	self, err := os.Executable()
+	check(t, err)
+	cmd := harness.Command(self, "-contender")
+	input, err := cmd.StdinPipe()
+	check(t, err)
+	process := harness.StartProcess(t, j.Contender, cmd)
+	check(t, json.NewEncoder(input).Encode(j))
+	if !j.Empty {
+		process.WaitForLog(t, syncedLine+"\n")
+		check(t, json.NewEncoder(input).Encode(d.updatePods(t)))
+	}
+	if code := process.Wait(t); code != 0 {
+		t.Fatalf("%s exited with status %d", j.Contender, code)
+	}
+	data, err := os.ReadFile(j.ResultFile)
+	check(t, err)
+	check(t, json.Unmarshal(data, &r))
+	return r
+}
+
+// updatePods changes an annotation, so that every contender sees the same health.
+func (d *driver) updatePods(t harness.TB) (last PodVersion) {
+	for range d.events {
+		d.updates++
+		pod := d.full.Patch(t, d.pods[d.updates%len(d.pods)], fmt.Sprintf(`metadata: {annotations: {example.com/update: "%d"}}`, d.updates))
+		last = PodVersion{pod.GetNamespace(), pod.GetName(), pod.GetResourceVersion()}
+	}
+	return last
+}
+
+func check(t harness.TB, err error) {
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}

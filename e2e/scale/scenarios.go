@@ -1,0 +1,150 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/shoal-fleet/shoal/e2e/internal/harness"
+	"github.com/shoal-fleet/shoal/e2e/internal/simulator"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+const (
+	agentCount = 4
+	queryPause = 10 * time.Millisecond
+)
+
+func (o options) manyClusters(t harness.TB, clusters int, f figures) {
+	started := time.Now()
+	r := startRig(t, slices.Repeat([]simulator.Size{{Objects: objectsPerCluster}}, clusters), agentCount)
+	if o.profiles != "" {
+		r.saveProfile(filepath.Join(o.profiles, fmt.Sprint("sync-", clusters, ".pprof")), "profile?seconds=10")
+	}
+	f["objects"] = r.awaitSync()
+	f["syncSeconds"], f["syncCPUSecondsPerCluster"] = time.Since(started).Seconds(), r.cpuSeconds(r.agents...)/float64(clusters)
+	lists := r.Lists()
+	f["listsPerCluster"] = float64(lists) / float64(clusters)
+
+	ctx, stop := context.WithCancel(context.Background())
+	changes, changing := make(chan int, 1), time.Now()
+	go func() { changes <- r.Churn(ctx, o.changes) }()
+	t.Cleanup(stop)
+	agentCPU, hubCPU := r.cpuSeconds(r.agents...), r.cpuSeconds(r.hub)
+	r.measureQueries(o.duration, f)
+	elapsed := time.Since(changing).Seconds()
+	f["agentCores"], f["hubCores"] = (r.cpuSeconds(r.agents...)-agentCPU)/elapsed, (r.cpuSeconds(r.hub)-hubCPU)/elapsed
+	if o.profiles != "" {
+		r.saveProfile(filepath.Join(o.profiles, fmt.Sprint("steady-", clusters, ".pprof")), "profile?seconds=10")
+		r.saveProfile(filepath.Join(o.profiles, fmt.Sprint("heap-", clusters, ".pprof")), "heap?gc=1")
+	}
+	r.measureSearches(f)
+	stop()
+	f["changesPerSecond"], f["relists"] = float64(<-changes)/time.Since(changing).Seconds(), float64(r.Lists()-lists)
+	f["agentsPeakMB"], f["hubPeakMB"] = r.peakMegabytes(r.agents...), r.peakMegabytes(r.hub)
+	f["agentsPeakMBPerCluster"] = f["agentsPeakMB"] / float64(clusters)
+	f["agentsLiveHeapMB"] = r.liveMegabytes(r.agents...)
+}
+
+// someApp picks a cluster and one of its apps.
+func (r *rig) someApp(random *rand.Rand) (int, simulator.App) {
+	cluster := random.IntN(len(r.Clusters))
+	apps := r.Clusters[cluster].Apps()
+	return cluster, apps[random.IntN(len(apps))]
+}
+
+func (r *rig) measureQueries(duration time.Duration, f figures) {
+	random, times := rand.New(rand.NewPCG(1, 1)), map[string][]float64{}
+	for started := time.Now(); time.Since(started) < duration; time.Sleep(queryPause) {
+		cluster, app := r.someApp(random)
+		times["tree"] = append(times["tree"], r.timed(treePath(cluster, app), nil))
+		times["status"] = append(times["status"], r.timed("/v1/status", nil))
+		times["visibility"] = append(times["visibility"], r.visibility(cluster, app))
+	}
+	for name, values := range times {
+		f[name+"P50Millis"], f[name+"P99Millis"] = percentile(values, 50), percentile(values, 99)
+	}
+}
+
+// measureSearches uses searches with few matches, or counts, since those cannot stop at a full page.
+func (r *rig) measureSearches(f figures) {
+	const tries = 7
+	random := rand.New(rand.NewPCG(2, 2))
+	cluster, app := r.someApp(random)
+	tree := &protocol.Tree{}
+	r.check(r.hub.Get(treePath(cluster, app), tree))
+	image := tree.Nodes[slices.IndexFunc(tree.Nodes, func(n *protocol.ResourceNode) bool { return n.Kind == "Pod" })].Images[0]
+	search := func(query string) float64 {
+		answer := &protocol.SearchResponse{}
+		took := r.timed("/v1/resources?"+query, answer)
+		if len(answer.Missing) > 0 || len(answer.Items)+len(answer.Counts) == 0 {
+			r.Fatalf("the search %s found nothing, or missed clusters: %v", query, answer.Missing)
+		}
+		return took
+	}
+	for name, query := range map[string]string{
+		"Image": "image=" + url.QueryEscape(image), "ImageCount": "countBy=cluster&image=" + url.QueryEscape(image),
+		"Name": "name=" + app.Pod, "NamePattern": "name=" + url.QueryEscape("*"+app.Name[1:]+"*"),
+		"Unhealthy": "health=unhealthy", "UnhealthyCount": "countBy=cluster&health=unhealthy",
+	} {
+		var times []float64
+		for range tries {
+			times = append(times, search(query))
+		}
+		f["search"+name+"Millis"] = percentile(times, 50)
+	}
+
+	client, err := protocol.Dial(r.hub.URL, protocol.ClientOptions{})
+	r.check(err)
+	defer func() { _ = client.Close() }()
+	scanned, started := make(chan error, 1), time.Now()
+	go func() {
+		answer, err := client.SearchResources(context.Background(), &protocol.SearchRequest{Filter: `restarts > 5 && kind == "Pod"`, CountBy: "kind"})
+		if len(answer.GetMissing()) > 0 {
+			err = fmt.Errorf("the scan missed %d clusters: %s", len(answer.Missing), answer.Missing[0].Reason)
+		}
+		f["searchCELScanMillis"] = millis(time.Since(started))
+		scanned <- err
+	}()
+	var delays []float64
+	for ; len(scanned) == 0 || delays == nil; time.Sleep(queryPause) {
+		delays = append(delays, r.visibility(r.someApp(random)))
+	}
+	r.check(<-scanned)
+	f["visibilityDuringScanP99Millis"] = percentile(delays, 99)
+}
+
+// giantCluster asks for the same apps in a small cluster and in a huge one, in turn.
+func giantCluster(t harness.TB, f figures) {
+	const queries, compared = 2000, 24
+	r := startRig(t, []simulator.Size{{Objects: objectsPerCluster}, {Objects: 500_000, CrowdedPods: 50_000}}, 1)
+	f["objects"] = r.awaitSync()
+	f["syncCPUSeconds"] = r.cpuSeconds(r.agents...)
+	apps := [2][]simulator.App{r.Clusters[0].Apps(), r.Clusters[1].Apps()}
+	var times [2][]float64
+	for i := range 2 * queries {
+		times[i%2] = append(times[i%2], r.timed(treePath(i%2, apps[i%2][i/2%compared]), nil))
+	}
+	f["treeInSmallClusterP50Millis"], f["treeInGiantClusterP50Millis"] = percentile(times[0], 50), percentile(times[1], 50)
+	f["agentPeakMB"], f["agentLiveHeapMB"] = r.peakMegabytes(r.agents...), r.liveMegabytes(r.agents...)
+}
+
+// podChurn shows whether the heap stays flat while every Pod gets new strings.
+func (o options) podChurn(t harness.TB, f figures) {
+	const batch, readings = 4000, 5
+	r := startRig(t, []simulator.Size{{Objects: objectsPerCluster}}, 1)
+	r.awaitSync()
+	cluster, lists := r.Clusters[0], r.Lists()
+	for reading, replaced := 0, 0; reading <= readings; reading++ {
+		for ; replaced < o.replacements*reading/readings; replaced += batch {
+			cluster.ReplacePods(batch)
+			r.visibility(0, cluster.Apps()[0])
+		}
+		f[fmt.Sprintf("liveHeapMBAfter%07d", replaced)] = r.liveMegabytes(r.agents...)
+	}
+	f["relists"] = float64(r.Lists() - lists)
+}
