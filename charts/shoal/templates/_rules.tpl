@@ -1,0 +1,30 @@
+{{- define "shoal.clusterRules" -}}
+{{- $values := (first .).Values }}
+{{- if eq (last .) "hub" }}
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+{{- else if $values.localCluster.enabled }}
+- apiGroups: ["*"]
+  resources: ["*"]
+  verbs: [list, watch]
+# A wildcard for get would take in nodes/proxy and pods/exec, which can run commands.
+- apiGroups: [""]
+  resources: [configmaps, endpoints, limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers, resourcequotas, secrets, serviceaccounts, services]
+  verbs: [get]
+- apiGroups: [admissionregistration.k8s.io, apiextensions.k8s.io, apps, argoproj.io, autoscaling, batch, discovery.k8s.io, networking.k8s.io, policy, rbac.authorization.k8s.io, storage.k8s.io]
+  resources: ["*"]
+  verbs: [get]
+{{- with $values.localCluster.extraRules }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+{{- if $values.applicationNamespaces }}
+- apiGroups: [argoproj.io]
+  resources: [applications]
+  verbs: [list, watch]
+{{- end }}
+{{- end }}

@@ -1,0 +1,43 @@
+# Members must find each other before they can be ready.
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "shoal.metadata" (list . "gossip") | nindent 2 }}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "shoal.memberLabel" . | nindent 4 }}
+  ports:
+  - {name: gossip-tcp, port: 7946, protocol: TCP}
+  - {name: gossip-udp, port: 7946, protocol: UDP}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "shoal.metadata" (list . "agent") | nindent 2 }}
+    {{- include "shoal.memberLabel" . | nindent 4 }}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "shoal.selector" (list . "agent") | nindent 4 }}
+  ports:
+  - {name: metrics, port: 7948, targetPort: http}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "shoal.metadata" (list . "hub") | nindent 2 }}
+    {{- include "shoal.memberLabel" . | nindent 4 }}
+  {{- with .Values.hub.service.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  type: {{ .Values.hub.service.type }}
+  selector:
+    {{- include "shoal.selector" (list . "hub") | nindent 4 }}
+  ports:
+  - {name: https, port: 443, targetPort: http, appProtocol: https}
+  - {name: tls-grpc, port: 8081, targetPort: grpc}
