@@ -23,6 +23,7 @@ import (
 	"github.com/shoal-fleet/shoal/hub/internal/access"
 	"github.com/shoal-fleet/shoal/hub/internal/api"
 	"github.com/shoal-fleet/shoal/hub/internal/fleet"
+	"github.com/shoal-fleet/shoal/hub/internal/kubeapi"
 	"github.com/shoal-fleet/shoal/hub/internal/web"
 	"github.com/shoal-fleet/shoal/internal/credentials"
 	"github.com/shoal-fleet/shoal/internal/member"
@@ -111,6 +112,7 @@ func (s *server) routes(ctx context.Context, gate *access.Gate) (http.Handler, e
 	if err != nil {
 		return nil, err
 	}
+	kubernetes := kubeapi.Handler(protocol.NewShoalClient(s.conn))
 	mux := s.Mux(s.ready)
 	issuer, clientID := gate.OIDC()
 	mux.Handle("/", web.Handler(web.Config{Insecure: s.Insecure, OIDCIssuer: issuer, OIDCClientID: clientID}))
@@ -127,6 +129,8 @@ func (s *server) routes(ctx context.Context, gate *access.Gate) (http.Handler, e
 		case strings.HasPrefix(r.URL.Path, "/v1/"):
 			// Not through the mux, which would tidy the slashes of a cluster's URL.
 			rest.ServeHTTP(w, r)
+		case strings.HasPrefix(r.URL.Path+"/", kubeapi.Prefix+"/"):
+			kubernetes.ServeHTTP(w, r)
 		default:
 			mux.ServeHTTP(w, r)
 		}

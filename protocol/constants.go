@@ -9,6 +9,9 @@ const (
 	EventReset    = "RESET"
 )
 
+// EventBookmark is a value of ObjectBatch.Type, besides those of WatchEvent.Type.
+const EventBookmark = "BOOKMARK"
+
 // The values of Cluster.State.
 const (
 	// ClusterSynced is served in full, from current data.

@@ -38,6 +38,8 @@ const (
 	Shoal_Diff_FullMethodName            = "/shoal.v1.Shoal/Diff"
 	Shoal_SearchResources_FullMethodName = "/shoal.v1.Shoal/SearchResources"
 	Shoal_Watch_FullMethodName           = "/shoal.v1.Shoal/Watch"
+	Shoal_Discover_FullMethodName        = "/shoal.v1.Shoal/Discover"
+	Shoal_ReadObjects_FullMethodName     = "/shoal.v1.Shoal/ReadObjects"
 )
 
 // ShoalClient is the client API for Shoal service.
@@ -84,6 +86,10 @@ type ShoalClient interface {
 	SearchResources(ctx context.Context, in *SearchRequest, opts ...grpc.CallOption) (*SearchResponse, error)
 	// Streams the current state, a SYNCED marker, then changes.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEvent], error)
+	// Gives the watched kinds of one cluster or of the whole fleet. Over HTTP it is under /k8s.
+	Discover(ctx context.Context, in *DiscoverRequest, opts ...grpc.CallOption) (*DiscoverResponse, error)
+	// Lists or watches full objects, read live. Over HTTP it is under /k8s.
+	ReadObjects(ctx context.Context, in *ReadObjectsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ObjectBatch], error)
 }
 
 type shoalClient struct {
@@ -293,6 +299,35 @@ func (c *shoalClient) Watch(ctx context.Context, in *WatchRequest, opts ...grpc.
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Shoal_WatchClient = grpc.ServerStreamingClient[WatchEvent]
 
+func (c *shoalClient) Discover(ctx context.Context, in *DiscoverRequest, opts ...grpc.CallOption) (*DiscoverResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DiscoverResponse)
+	err := c.cc.Invoke(ctx, Shoal_Discover_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *shoalClient) ReadObjects(ctx context.Context, in *ReadObjectsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ObjectBatch], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Shoal_ServiceDesc.Streams[1], Shoal_ReadObjects_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ReadObjectsRequest, ObjectBatch]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Shoal_ReadObjectsClient = grpc.ServerStreamingClient[ObjectBatch]
+
 // ShoalServer is the server API for Shoal service.
 // All implementations must embed UnimplementedShoalServer
 // for forward compatibility.
@@ -337,6 +372,10 @@ type ShoalServer interface {
 	SearchResources(context.Context, *SearchRequest) (*SearchResponse, error)
 	// Streams the current state, a SYNCED marker, then changes.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchEvent]) error
+	// Gives the watched kinds of one cluster or of the whole fleet. Over HTTP it is under /k8s.
+	Discover(context.Context, *DiscoverRequest) (*DiscoverResponse, error)
+	// Lists or watches full objects, read live. Over HTTP it is under /k8s.
+	ReadObjects(*ReadObjectsRequest, grpc.ServerStreamingServer[ObjectBatch]) error
 	mustEmbedUnimplementedShoalServer()
 }
 
@@ -403,6 +442,12 @@ func (UnimplementedShoalServer) SearchResources(context.Context, *SearchRequest)
 }
 func (UnimplementedShoalServer) Watch(*WatchRequest, grpc.ServerStreamingServer[WatchEvent]) error {
 	return status.Error(codes.Unimplemented, "method Watch not implemented")
+}
+func (UnimplementedShoalServer) Discover(context.Context, *DiscoverRequest) (*DiscoverResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Discover not implemented")
+}
+func (UnimplementedShoalServer) ReadObjects(*ReadObjectsRequest, grpc.ServerStreamingServer[ObjectBatch]) error {
+	return status.Error(codes.Unimplemented, "method ReadObjects not implemented")
 }
 func (UnimplementedShoalServer) mustEmbedUnimplementedShoalServer() {}
 func (UnimplementedShoalServer) testEmbeddedByValue()               {}
@@ -760,6 +805,35 @@ func _Shoal_Watch_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Shoal_WatchServer = grpc.ServerStreamingServer[WatchEvent]
 
+func _Shoal_Discover_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DiscoverRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShoalServer).Discover(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Shoal_Discover_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShoalServer).Discover(ctx, req.(*DiscoverRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Shoal_ReadObjects_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ReadObjectsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ShoalServer).ReadObjects(m, &grpc.GenericServerStream[ReadObjectsRequest, ObjectBatch]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Shoal_ReadObjectsServer = grpc.ServerStreamingServer[ObjectBatch]
+
 // Shoal_ServiceDesc is the grpc.ServiceDesc for Shoal service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -839,11 +913,20 @@ var Shoal_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "SearchResources",
 			Handler:    _Shoal_SearchResources_Handler,
 		},
+		{
+			MethodName: "Discover",
+			Handler:    _Shoal_Discover_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "Watch",
 			Handler:       _Shoal_Watch_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ReadObjects",
+			Handler:       _Shoal_ReadObjects_Handler,
 			ServerStreams: true,
 		},
 	},

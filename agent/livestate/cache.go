@@ -45,11 +45,13 @@ type Cache struct {
 	wakeups   chan struct{}
 	running   sync.WaitGroup
 	liveReads *semaphore.Weighted
+	live      liveLimits
 
 	// current answers; next is being built to replace it.
 	current, next atomic.Pointer[generation]
 	applications  atomic.Pointer[map[string]*Application]
 	summaries     summaries
+	hosts         hostBuilder
 	subscribers   subscribers
 
 	mu      sync.Mutex
@@ -77,6 +79,7 @@ func (r recipe) satisfies(wanted recipe) bool {
 func newCache(m *Manager, cluster Cluster) *Cache {
 	c := &Cache{manager: m, id: cluster.ID, cluster: cluster, wakeups: make(chan struct{}, 1), liveReads: semaphore.NewWeighted(concurrentLiveReads)}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.live = newLiveLimits()
 	c.applications.Store(new(map[string]*Application))
 	return c
 }

@@ -1010,7 +1010,7 @@ var File_internal_peer_peer_proto protoreflect.FileDescriptor
 
 const file_internal_peer_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x18internal/peer/peer.proto\x12\rshoal.peer.v1\x1a\x14protocol/fleet.proto\x1a\x14protocol/query.proto\x1a\x17protocol/resource.proto\x1a\x15protocol/search.proto\"\x0f\n" +
+	"\x18internal/peer/peer.proto\x12\rshoal.peer.v1\x1a\x14protocol/fleet.proto\x1a\x16protocol/objects.proto\x1a\x14protocol/query.proto\x1a\x17protocol/resource.proto\x1a\x15protocol/search.proto\"\x0f\n" +
 	"\rReportRequest\"\xee\x02\n" +
 	"\vAgentReport\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -1090,7 +1090,7 @@ const file_internal_peer_peer_proto_rawDesc = "" +
 	"\x0ePHASE_FETCHING\x10\x02\x12\x11\n" +
 	"\rPHASE_LISTING\x10\x03\x12\x10\n" +
 	"\fPHASE_FAILED\x10\x04\x12\x11\n" +
-	"\rPHASE_SERVING\x10\x052\xe9\x06\n" +
+	"\rPHASE_SERVING\x10\x052\xaf\a\n" +
 	"\x05Agent\x12D\n" +
 	"\x06Report\x12\x1c.shoal.peer.v1.ReportRequest\x1a\x1a.shoal.peer.v1.AgentReport0\x01\x12K\n" +
 	"\bStanding\x12\x1e.shoal.peer.v1.StandingRequest\x1a\x1f.shoal.peer.v1.StandingResponse\x12B\n" +
@@ -1104,7 +1104,8 @@ const file_internal_peer_peer_proto_rawDesc = "" +
 	"\x0eGetLiveObjects\x12\x18.shoal.v1.TargetsRequest\x1a\x15.shoal.v1.LiveObjects\x12:\n" +
 	"\x04Diff\x12\x1a.shoal.peer.v1.DiffRequest\x1a\x16.shoal.v1.DiffResponse\x12E\n" +
 	"\x06Search\x12\x1c.shoal.peer.v1.SearchRequest\x1a\x1d.shoal.peer.v1.SearchResponse\x12<\n" +
-	"\x05Watch\x12\x16.shoal.v1.WatchRequest\x1a\x19.shoal.peer.v1.WatchBatch0\x01B,Z*github.com/shoal-fleet/shoal/internal/peerb\x06proto3"
+	"\x05Watch\x12\x16.shoal.v1.WatchRequest\x1a\x19.shoal.peer.v1.WatchBatch0\x01\x12D\n" +
+	"\vReadObjects\x12\x1c.shoal.v1.ReadObjectsRequest\x1a\x15.shoal.v1.ObjectBatch0\x01B,Z*github.com/shoal-fleet/shoal/internal/peerb\x06proto3"
 
 var (
 	file_internal_peer_peer_proto_rawDescOnce sync.Once
@@ -1152,14 +1153,16 @@ var file_internal_peer_peer_proto_goTypes = []any{
 	(*protocol.ListTopLevelRequest)(nil),  // 28: shoal.v1.ListTopLevelRequest
 	(*protocol.GetTreeRequest)(nil),       // 29: shoal.v1.GetTreeRequest
 	(*protocol.WatchRequest)(nil),         // 30: shoal.v1.WatchRequest
-	(*protocol.ListAPIsResponse)(nil),     // 31: shoal.v1.ListAPIsResponse
-	(*protocol.ListKindsResponse)(nil),    // 32: shoal.v1.ListKindsResponse
-	(*protocol.Hierarchy)(nil),            // 33: shoal.v1.Hierarchy
-	(*protocol.Manifest)(nil),             // 34: shoal.v1.Manifest
-	(*protocol.ListTopLevelResponse)(nil), // 35: shoal.v1.ListTopLevelResponse
-	(*protocol.Tree)(nil),                 // 36: shoal.v1.Tree
-	(*protocol.LiveObjects)(nil),          // 37: shoal.v1.LiveObjects
-	(*protocol.DiffResponse)(nil),         // 38: shoal.v1.DiffResponse
+	(*protocol.ReadObjectsRequest)(nil),   // 31: shoal.v1.ReadObjectsRequest
+	(*protocol.ListAPIsResponse)(nil),     // 32: shoal.v1.ListAPIsResponse
+	(*protocol.ListKindsResponse)(nil),    // 33: shoal.v1.ListKindsResponse
+	(*protocol.Hierarchy)(nil),            // 34: shoal.v1.Hierarchy
+	(*protocol.Manifest)(nil),             // 35: shoal.v1.Manifest
+	(*protocol.ListTopLevelResponse)(nil), // 36: shoal.v1.ListTopLevelResponse
+	(*protocol.Tree)(nil),                 // 37: shoal.v1.Tree
+	(*protocol.LiveObjects)(nil),          // 38: shoal.v1.LiveObjects
+	(*protocol.DiffResponse)(nil),         // 39: shoal.v1.DiffResponse
+	(*protocol.ObjectBatch)(nil),          // 40: shoal.v1.ObjectBatch
 }
 var file_internal_peer_peer_proto_depIdxs = []int32{
 	3,  // 0: shoal.peer.v1.AgentReport.holdings:type_name -> shoal.peer.v1.Holding
@@ -1194,21 +1197,23 @@ var file_internal_peer_peer_proto_depIdxs = []int32{
 	9,  // 29: shoal.peer.v1.Agent.Diff:input_type -> shoal.peer.v1.DiffRequest
 	10, // 30: shoal.peer.v1.Agent.Search:input_type -> shoal.peer.v1.SearchRequest
 	30, // 31: shoal.peer.v1.Agent.Watch:input_type -> shoal.v1.WatchRequest
-	2,  // 32: shoal.peer.v1.Agent.Report:output_type -> shoal.peer.v1.AgentReport
-	6,  // 33: shoal.peer.v1.Agent.Standing:output_type -> shoal.peer.v1.StandingResponse
-	8,  // 34: shoal.peer.v1.Agent.Snapshot:output_type -> shoal.peer.v1.Chunk
-	31, // 35: shoal.peer.v1.Agent.ListAPIs:output_type -> shoal.v1.ListAPIsResponse
-	32, // 36: shoal.peer.v1.Agent.ListKinds:output_type -> shoal.v1.ListKindsResponse
-	33, // 37: shoal.peer.v1.Agent.GetHierarchy:output_type -> shoal.v1.Hierarchy
-	34, // 38: shoal.peer.v1.Agent.GetManifest:output_type -> shoal.v1.Manifest
-	35, // 39: shoal.peer.v1.Agent.ListTopLevel:output_type -> shoal.v1.ListTopLevelResponse
-	36, // 40: shoal.peer.v1.Agent.GetTree:output_type -> shoal.v1.Tree
-	37, // 41: shoal.peer.v1.Agent.GetLiveObjects:output_type -> shoal.v1.LiveObjects
-	38, // 42: shoal.peer.v1.Agent.Diff:output_type -> shoal.v1.DiffResponse
-	11, // 43: shoal.peer.v1.Agent.Search:output_type -> shoal.peer.v1.SearchResponse
-	13, // 44: shoal.peer.v1.Agent.Watch:output_type -> shoal.peer.v1.WatchBatch
-	32, // [32:45] is the sub-list for method output_type
-	19, // [19:32] is the sub-list for method input_type
+	31, // 32: shoal.peer.v1.Agent.ReadObjects:input_type -> shoal.v1.ReadObjectsRequest
+	2,  // 33: shoal.peer.v1.Agent.Report:output_type -> shoal.peer.v1.AgentReport
+	6,  // 34: shoal.peer.v1.Agent.Standing:output_type -> shoal.peer.v1.StandingResponse
+	8,  // 35: shoal.peer.v1.Agent.Snapshot:output_type -> shoal.peer.v1.Chunk
+	32, // 36: shoal.peer.v1.Agent.ListAPIs:output_type -> shoal.v1.ListAPIsResponse
+	33, // 37: shoal.peer.v1.Agent.ListKinds:output_type -> shoal.v1.ListKindsResponse
+	34, // 38: shoal.peer.v1.Agent.GetHierarchy:output_type -> shoal.v1.Hierarchy
+	35, // 39: shoal.peer.v1.Agent.GetManifest:output_type -> shoal.v1.Manifest
+	36, // 40: shoal.peer.v1.Agent.ListTopLevel:output_type -> shoal.v1.ListTopLevelResponse
+	37, // 41: shoal.peer.v1.Agent.GetTree:output_type -> shoal.v1.Tree
+	38, // 42: shoal.peer.v1.Agent.GetLiveObjects:output_type -> shoal.v1.LiveObjects
+	39, // 43: shoal.peer.v1.Agent.Diff:output_type -> shoal.v1.DiffResponse
+	11, // 44: shoal.peer.v1.Agent.Search:output_type -> shoal.peer.v1.SearchResponse
+	13, // 45: shoal.peer.v1.Agent.Watch:output_type -> shoal.peer.v1.WatchBatch
+	40, // 46: shoal.peer.v1.Agent.ReadObjects:output_type -> shoal.v1.ObjectBatch
+	33, // [33:47] is the sub-list for method output_type
+	19, // [19:33] is the sub-list for method input_type
 	19, // [19:19] is the sub-list for extension type_name
 	19, // [19:19] is the sub-list for extension extendee
 	0,  // [0:19] is the sub-list for field type_name

@@ -33,6 +33,7 @@ const (
 	Agent_Diff_FullMethodName           = "/shoal.peer.v1.Agent/Diff"
 	Agent_Search_FullMethodName         = "/shoal.peer.v1.Agent/Search"
 	Agent_Watch_FullMethodName          = "/shoal.peer.v1.Agent/Watch"
+	Agent_ReadObjects_FullMethodName    = "/shoal.peer.v1.Agent/ReadObjects"
 )
 
 // AgentClient is the client API for Agent service.
@@ -59,6 +60,8 @@ type AgentClient interface {
 	Search(ctx context.Context, in *SearchRequest, opts ...grpc.CallOption) (*SearchResponse, error)
 	// Streams one cluster's matching resources, SYNCED, then changes.
 	Watch(ctx context.Context, in *protocol.WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchBatch], error)
+	// Lists or watches one cluster's full objects at its API server.
+	ReadObjects(ctx context.Context, in *protocol.ReadObjectsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[protocol.ObjectBatch], error)
 }
 
 type agentClient struct {
@@ -226,6 +229,25 @@ func (c *agentClient) Watch(ctx context.Context, in *protocol.WatchRequest, opts
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Agent_WatchClient = grpc.ServerStreamingClient[WatchBatch]
 
+func (c *agentClient) ReadObjects(ctx context.Context, in *protocol.ReadObjectsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[protocol.ObjectBatch], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Agent_ServiceDesc.Streams[3], Agent_ReadObjects_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[protocol.ReadObjectsRequest, protocol.ObjectBatch]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Agent_ReadObjectsClient = grpc.ServerStreamingClient[protocol.ObjectBatch]
+
 // AgentServer is the server API for Agent service.
 // All implementations must embed UnimplementedAgentServer
 // for forward compatibility.
@@ -250,6 +272,8 @@ type AgentServer interface {
 	Search(context.Context, *SearchRequest) (*SearchResponse, error)
 	// Streams one cluster's matching resources, SYNCED, then changes.
 	Watch(*protocol.WatchRequest, grpc.ServerStreamingServer[WatchBatch]) error
+	// Lists or watches one cluster's full objects at its API server.
+	ReadObjects(*protocol.ReadObjectsRequest, grpc.ServerStreamingServer[protocol.ObjectBatch]) error
 	mustEmbedUnimplementedAgentServer()
 }
 
@@ -298,6 +322,9 @@ func (UnimplementedAgentServer) Search(context.Context, *SearchRequest) (*Search
 }
 func (UnimplementedAgentServer) Watch(*protocol.WatchRequest, grpc.ServerStreamingServer[WatchBatch]) error {
 	return status.Error(codes.Unimplemented, "method Watch not implemented")
+}
+func (UnimplementedAgentServer) ReadObjects(*protocol.ReadObjectsRequest, grpc.ServerStreamingServer[protocol.ObjectBatch]) error {
+	return status.Error(codes.Unimplemented, "method ReadObjects not implemented")
 }
 func (UnimplementedAgentServer) mustEmbedUnimplementedAgentServer() {}
 func (UnimplementedAgentServer) testEmbeddedByValue()               {}
@@ -533,6 +560,17 @@ func _Agent_Watch_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Agent_WatchServer = grpc.ServerStreamingServer[WatchBatch]
 
+func _Agent_ReadObjects_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(protocol.ReadObjectsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AgentServer).ReadObjects(m, &grpc.GenericServerStream[protocol.ReadObjectsRequest, protocol.ObjectBatch]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Agent_ReadObjectsServer = grpc.ServerStreamingServer[protocol.ObjectBatch]
+
 // Agent_ServiceDesc is the grpc.ServiceDesc for Agent service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -595,6 +633,11 @@ var Agent_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Watch",
 			Handler:       _Agent_Watch_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ReadObjects",
+			Handler:       _Agent_ReadObjects_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -29,6 +29,8 @@ type Service struct {
 	Log    logrus.FieldLogger
 	// Stopping is closed when streams should end.
 	Stopping <-chan struct{}
+
+	catalogs catalogs
 }
 
 // scope is the part of the fleet that a caller may see.

@@ -47,6 +47,8 @@ var rules = map[string]rule{
 	protocol.Shoal_GetTree_FullMethodName:         {right: access.View},
 	protocol.Shoal_SearchResources_FullMethodName: {right: access.View},
 	protocol.Shoal_Watch_FullMethodName:           {right: access.View},
+	protocol.Shoal_Discover_FullMethodName:        {right: access.View},
+	protocol.Shoal_ReadObjects_FullMethodName:     {right: access.ReadManifests},
 	protocol.Shoal_GetManifest_FullMethodName:     {right: access.ReadManifests},
 	protocol.Shoal_GetLiveObjects_FullMethodName:  {right: access.ReadManifests},
 	protocol.Shoal_Diff_FullMethodName:            {right: access.ReadManifests},

@@ -1,0 +1,251 @@
+package livestate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/shoal-fleet/shoal/agent/internal/mirror"
+	"github.com/shoal-fleet/shoal/agent/internal/store"
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+const (
+	// concurrentLiveLists and concurrentLiveWatches bound what callers add to one API server's load.
+	concurrentLiveLists   = 8
+	concurrentLiveWatches = 128
+	// liveListPatience is how long a list waits for its turn.
+	liveListPatience = 5 * time.Second
+	livePageSize     = 500
+	liveBatchBytes   = 256 << 10
+)
+
+// liveLimits counts one cluster's live lists and watches.
+type liveLimits struct{ lists, watches *semaphore.Weighted }
+
+func newLiveLimits() liveLimits {
+	return liveLimits{semaphore.NewWeighted(concurrentLiveLists), semaphore.NewWeighted(concurrentLiveWatches)}
+}
+
+// liveRead is one call of ReadObjects.
+type liveRead struct {
+	*Cache
+	g       *generation
+	relay   *mirror.Relay
+	request *protocol.ReadObjectsRequest
+	// namespaces has one entry for each source; "" is the whole cluster.
+	namespaces []string
+
+	sending sync.Mutex
+	deliver func(*protocol.ObjectBatch) error
+}
+
+// ReadObjects lists or watches full objects at the API server, within what the
+// cache itself watches. Secret values are masked. A watch returns nil when it
+// should be resumed from the versions that it has delivered.
+//
+// The API server's refusals, and the limits on concurrent reads, are errors
+// that k8s.io/apimachinery/pkg/api/errors can classify.
+func (c *Cache) ReadObjects(ctx context.Context, request *protocol.ReadObjectsRequest, deliver func(*protocol.ObjectBatch) error) error {
+	g, status, err := c.ready()
+	if err != nil {
+		return err
+	}
+	kind, namespaces, err := c.liveSources(status, request)
+	if err != nil {
+		return err
+	} else if err := checkFieldSelector(kind, request.FieldSelector); err != nil {
+		return err
+	}
+	r := &liveRead{Cache: c, g: g, request: request, namespaces: namespaces, deliver: deliver}
+	r.relay = g.Relay(kind, request.LabelSelector, request.FieldSelector)
+	defer r.relay.Close()
+	if len(request.WatchFrom) > 0 {
+		err = r.watch(ctx)
+	} else {
+		err = r.list(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read %s live from cluster %s: %w", kind.Resource, c.id, err)
+	}
+	return nil
+}
+
+// liveSources takes the scope from the cache's own feeds, which obey the namespaces and the exclusions.
+func (c *Cache) liveSources(status *mirror.Status, request *protocol.ReadObjectsRequest) (*store.Type, []string, error) {
+	if len(content.IsDNS1123Label(request.Version)) > 0 || (request.Namespace != "" && len(content.IsDNS1123Label(request.Namespace)) > 0) {
+		return nil, nil, invalid("version %.80q or namespace %.80q is not valid; use lower-case letters, digits and dashes", request.Version, request.Namespace)
+	}
+	i := slices.IndexFunc(status.Catalog.APIs, func(api *mirror.API) bool { return api.Group == request.Group && api.Resource == request.Resource })
+	if i < 0 && status.Catalog.Failed[request.Group] != "" {
+		return nil, nil, c.cannotTell(fmt.Sprintf("resource %.80q", request.Resource))
+	} else if i < 0 {
+		return nil, nil, notFound("cluster %s serves no resource %.80q in group %.80q", c.id, request.Resource, request.Group)
+	}
+	kind := status.Catalog.APIs[i].Type
+	kind.Version = request.Version
+	var namespaces []string
+	for _, f := range status.Feeds {
+		if f.GroupKind == kind.GroupKind && !f.Hidden && (request.Namespace == "" || f.Namespace == request.Namespace || (f.Namespace == "" && kind.Namespaced)) {
+			namespaces = append(namespaces, cmp.Or(request.Namespace, f.Namespace))
+		}
+	}
+	if len(namespaces) == 0 {
+		return nil, nil, notFound("these %s are outside what is watched in cluster %s; see its namespaces and the resource exclusions", kind.Resource, c.id)
+	}
+	return &kind, namespaces, nil
+}
+
+// checkFieldSelector does not rely on the server to refuse a test of a Secret's value.
+func checkFieldSelector(kind *store.Type, text string) error {
+	selector, err := fields.ParseSelector(text)
+	if err != nil {
+		return invalid("fieldSelector is not valid; write it like metadata.name=web")
+	}
+	for _, term := range selector.Requirements() {
+		if kind.GroupKind == store.Secrets && !slices.Contains([]string{"metadata.name", "metadata.namespace", "type"}, term.Field) {
+			return invalid("Secrets cannot be selected by %.80q; use metadata.name, metadata.namespace or type", term.Field)
+		}
+	}
+	return nil
+}
+
+func (r *liveRead) source(namespace string) string { return r.id + "/" + namespace }
+
+func (r *liveRead) send(batch *protocol.ObjectBatch) error {
+	r.sending.Lock()
+	defer r.sending.Unlock()
+	batch.Cluster = r.id
+	return r.deliver(batch)
+}
+
+func (r *liveRead) list(ctx context.Context) error {
+	waiting, cancel := context.WithTimeout(ctx, liveListPatience)
+	defer cancel()
+	if r.live.lists.Acquire(waiting, 1) != nil {
+		return apierrors.NewTooManyRequests(fmt.Sprintf("it is at its limit of %d live lists; try again shortly", concurrentLiveLists), 1)
+	}
+	defer r.live.lists.Release(1)
+	if len(r.namespaces) > 1 && r.request.PageToken != "" {
+		return apierrors.NewResourceExpired("its namespaces have changed since the first page; list again")
+	}
+	for _, namespace := range r.namespaces {
+		if err := r.listNamespace(ctx, namespace); err != nil {
+			return err
+		}
+	}
+	return r.send(&protocol.ObjectBatch{Type: protocol.EventSynced})
+}
+
+func (r *liveRead) listNamespace(ctx context.Context, namespace string) (err error) {
+	var objects [][]byte
+	size := 0
+	flush := func() error {
+		batch := &protocol.ObjectBatch{Type: protocol.EventAdded, Objects: objects}
+		objects, size = nil, 0
+		return r.send(batch)
+	}
+	limit, onePage := livePageSize, r.request.PageSize > 0 && len(r.namespaces) == 1
+	if onePage {
+		limit = int(r.request.PageSize)
+	}
+	page := mirror.Page{Continue: r.request.PageToken}
+	for more := true; more; more = page.Continue != "" && !onePage {
+		if page, err = r.relay.List(ctx, namespace, limit, page.Continue, func(object []byte) error {
+			if objects, size = append(objects, object), size+len(object); size < liveBatchBytes {
+				return nil
+			}
+			return flush()
+		}); err != nil {
+			return err
+		}
+	}
+	if err := flush(); err != nil {
+		return err
+	}
+	return r.send(&protocol.ObjectBatch{Type: protocol.EventBookmark, Source: r.source(namespace), ResourceVersion: page.Version, NextPageToken: page.Continue})
+}
+
+// errWatchAgain ends all of a read's watches when one of them ends in order.
+var errWatchAgain = errors.New("watch again")
+
+func (r *liveRead) watch(ctx context.Context) error {
+	versions, err := r.startingVersions()
+	if err != nil {
+		return err
+	}
+	if !r.live.watches.TryAcquire(int64(len(versions))) {
+		return apierrors.NewTooManyRequests(fmt.Sprintf("it is at its limit of %d live watches; close one, name a namespace, or watch a table", concurrentLiveWatches), 1)
+	}
+	defer r.live.watches.Release(int64(len(versions)))
+	group, ctx := errgroup.WithContext(ctx)
+	opened := make(chan struct{}, len(versions))
+	for i, namespace := range r.namespaces {
+		group.Go(func() error {
+			event := func(eventType, version string, object []byte) error {
+				batch := &protocol.ObjectBatch{Type: eventType, Source: r.source(namespace), ResourceVersion: version}
+				if object != nil {
+					batch.Objects = [][]byte{object}
+				}
+				return r.send(batch)
+			}
+			return cmp.Or(r.relay.Watch(ctx, namespace, versions[i], func() error {
+				defer func() { opened <- struct{}{} }()
+				return event(protocol.EventBookmark, versions[i], nil)
+			}, event), errWatchAgain)
+		})
+	}
+	group.Go(func() error { return r.supervise(ctx, opened) })
+	if err := group.Wait(); !errors.Is(err, errWatchAgain) {
+		return err
+	}
+	return nil
+}
+
+func (r *liveRead) startingVersions() ([]string, error) {
+	from := r.request.WatchFrom
+	if only := from[""]; only != "" && len(r.namespaces) == 1 {
+		return []string{only}, nil
+	}
+	versions := make([]string, len(r.namespaces))
+	for i, namespace := range r.namespaces {
+		versions[i] = from[r.source(namespace)]
+	}
+	// One object's version says nothing of how far the other namespaces had been read.
+	if len(from) != len(versions) || slices.Contains(versions, "") {
+		return nil, apierrors.NewResourceExpired("the resourceVersion is not that of a list of these namespaces; list again")
+	}
+	return versions, nil
+}
+
+// supervise says when all watches are open, and ends them once the scope or the settings may have changed.
+func (r *liveRead) supervise(ctx context.Context, opened <-chan struct{}) error {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for waiting := len(r.namespaces); r.current.Load() == r.g; {
+		select {
+		case <-opened:
+			if waiting--; waiting == 0 {
+				if err := r.send(&protocol.ObjectBatch{Type: protocol.EventSynced}); err != nil {
+					return err
+				}
+			}
+		case <-ticker.C:
+		case <-r.ctx.Done():
+			return ErrStopped
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return errWatchAgain
+}

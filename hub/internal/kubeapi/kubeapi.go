@@ -1,0 +1,126 @@
+// Package kubeapi serves a read-only Kubernetes API for the whole fleet and for
+// each cluster. It only translates: every answer comes from the hub's service,
+// which checks the caller's rights. Tables come from the cache, and full objects
+// are read live.
+package kubeapi
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+// Prefix is where the API is mounted.
+const Prefix = "/k8s"
+
+type handler struct {
+	client protocol.ShoalClient
+	lists  listMemory
+	// buffered counts the bytes of the full objects that lists are holding.
+	buffered *semaphore.Weighted
+}
+
+// Handler serves Prefix and all below it by calling the service through client.
+func Handler(client protocol.ShoalClient) http.Handler {
+	return &handler{client: client, buffered: semaphore.NewWeighted(maxBufferedBytes)}
+}
+
+// call is one request.
+type call struct {
+	*handler
+	w     http.ResponseWriter
+	r     *http.Request
+	query url.Values
+	// served is the discovery of the endpoint. Its Cluster is empty for the fleet.
+	served *protocol.DiscoverResponse
+	// streaming is set once the headers of a watch have been sent.
+	streaming bool
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Content-Type", jsonType)
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	c := &call{handler: h, w: w, r: r}
+	if err := c.serve(ctx); err != nil {
+		c.fail(err)
+	}
+}
+
+func (c *call) serve(ctx context.Context) error {
+	token := c.r.Header.Get("Authorization")
+	if strings.ContainsFunc(token, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return refuse(http.StatusUnauthorized, "the token has characters that no token has; copy it again")
+	}
+	ctx = metadata.AppendToOutgoingContext(ctx, "authorization", token)
+	cluster, path, err := splitPath(c.r.URL)
+	if err != nil {
+		return err
+	}
+	// This comes first, so that nothing at all is answered without the access check.
+	if c.served, err = c.client.Discover(ctx, &protocol.DiscoverRequest{Cluster: cluster}); err != nil {
+		return err
+	}
+	if c.query, err = url.ParseQuery(c.r.URL.RawQuery); err != nil {
+		return refuse(http.StatusBadRequest, "the URL's parameters do not parse: %.80s", err)
+	}
+	if c.r.Header.Get("Impersonate-User") != "" {
+		return refuse(http.StatusForbidden, "Shoal does not impersonate; leave out --as, and use that user's own token")
+	}
+	return c.route(ctx, path)
+}
+
+func (c *call) fleetWide() bool { return c.served.Cluster == "" }
+
+// splitPath keeps the escaped slashes of a cluster's URL within their segment.
+func splitPath(address *url.URL) (cluster string, path []string, err error) {
+	for segment := range strings.FieldsFuncSeq(address.EscapedPath(), func(r rune) bool { return r == '/' }) {
+		text, err := url.PathUnescape(segment)
+		if err != nil || strings.ToValidUTF8(text, "") != text {
+			return "", nil, refuse(http.StatusBadRequest, "the path is not valid UTF-8; check its escapes")
+		}
+		path = append(path, text)
+	}
+	if len(path) >= 3 && path[1] == "clusters" {
+		return path[2], path[3:], nil
+	}
+	return "", path[min(1, len(path)):], nil
+}
+
+func (c *call) route(ctx context.Context, path []string) error {
+	group, rest, isAPI := splitGroup(path)
+	switch {
+	case isAPI && len(rest) > 1:
+		return c.serveResource(ctx, group, rest[0], rest[1:])
+	case c.r.Method != http.MethodGet:
+		return readOnly(c.r.Method)
+	case isAPI && len(rest) == 1:
+		return c.serveVersionResources(group, rest[0])
+	case isAPI:
+		return c.serveGroups(path[0] == "api", group)
+	case len(path) == 1 && path[0] == "version":
+		return c.serveServerVersion()
+	case len(path) > 0 && path[0] == "openapi":
+		return refuse(http.StatusNotFound, "Shoal is read-only and has no OpenAPI schemas; use the cluster's own API server")
+	}
+	return refuse(http.StatusNotFound, "%.200q is not served; use /api, /apis or /version, under /k8s or /k8s/clusters/ID", c.r.URL.Path)
+}
+
+// splitGroup returns what follows the API group in a path.
+func splitGroup(path []string) (group string, rest []string, isAPI bool) {
+	switch {
+	case len(path) == 0 || (path[0] != "api" && path[0] != "apis"):
+		return "", nil, false
+	case path[0] == "api" || len(path) == 1:
+		return "", path[1:], true
+	}
+	return path[1], path[2:], true
+}

@@ -1,0 +1,202 @@
+package kubeapi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+const (
+	leftOut    = "is left out"
+	incomplete = "may be out of date"
+)
+
+// read is a request for objects of one kind.
+type read struct {
+	*call
+	kind *protocol.APIResource
+	// version is the one in the URL, which need not be the one that the cache keeps.
+	version, namespace, name string
+	options                  metav1.ListOptions
+	fields                   fields.Selector
+}
+
+func (c *call) serveResource(ctx context.Context, group, version string, path []string) error {
+	r := &read{call: c, version: version}
+	// In namespaces/NAME/status, the last part is a subresource and not a kind.
+	if len(path) > 2 && path[0] == "namespaces" && path[2] != "status" && path[2] != "finalize" {
+		r.namespace, path = path[1], path[2:]
+	}
+	if len(path) > 2 {
+		return readOnly(fmt.Sprintf("the subresource %q", path[2]))
+	} else if c.r.Method != http.MethodGet {
+		return readOnly(c.r.Method)
+	} else if len(path) == 2 {
+		r.name = path[1]
+	}
+	if err := r.findKind(group, path[0]); err != nil {
+		return err
+	}
+	asTable, err := c.prefers("meta.k8s.io/v1/Table")
+	if err := cmp.Or(err, r.checkNamespace(), r.readOptions()); err != nil {
+		return err
+	}
+	switch {
+	case asTable && r.options.Watch:
+		return r.until(ctx, r.watchTable)
+	case asTable:
+		return r.listTable(ctx)
+	case r.options.Watch:
+		return r.until(ctx, r.watchObjects)
+	case r.name != "":
+		return r.getObject(ctx)
+	}
+	return r.listObjects(ctx)
+}
+
+func (r *read) findKind(group, resource string) error {
+	i := slices.IndexFunc(r.served.Items, func(kind *protocol.APIResource) bool { return kind.Group == group && kind.Resource == resource })
+	switch {
+	case i >= 0:
+		r.kind = r.served.Items[i]
+		return nil
+	case group == "" && resource == "namespaces":
+		// On 404, kubectl would tell its user that the namespace of a missing object does not exist.
+		return refuse(http.StatusForbidden, "Namespaces are not watched here; see the cluster's namespaces and the resource exclusions")
+	case len(r.served.Missing) > 0:
+		return cannotAnswer(r.served.Missing)
+	}
+	return notWatched(schema.GroupResource{Group: group, Resource: resource}.String())
+}
+
+func (r *read) checkNamespace() error {
+	switch watched := r.served.Namespaces; {
+	case r.namespace == "" && r.kind.Namespaced && r.name != "":
+		return refuse(http.StatusBadRequest, "a %s is named by its namespace and its name; give both", r.kind.Kind)
+	case r.namespace == "":
+	case !r.kind.Namespaced:
+		return refuse(http.StatusNotFound, "%s are not in namespaces; leave the namespace out", r.kind.Resource)
+	case len(content.IsDNS1123Label(r.namespace)) > 0:
+		return refuse(http.StatusBadRequest, "%.80q is not the name of a namespace; use lower-case letters, digits and dashes", r.namespace)
+	case len(watched) > 0 && !slices.Contains(watched, r.namespace):
+		return refuse(http.StatusForbidden, "namespace %q is not watched in cluster %s; use one of %.300s", r.namespace, r.served.Cluster, strings.Join(watched, ", "))
+	}
+	return nil
+}
+
+func (r *read) readOptions() (err error) {
+	o := &r.options
+	if err := metav1.Convert_url_Values_To_v1_ListOptions(&r.query, o, nil); err != nil || o.Limit < 0 || (o.TimeoutSeconds != nil && *o.TimeoutSeconds < 0) {
+		return refuse(http.StatusBadRequest, "limit or timeoutSeconds is not a count; give a whole number from 0 up")
+	}
+	if strings.ToValidUTF8(o.LabelSelector+o.FieldSelector+o.Continue+o.ResourceVersion, "") != o.LabelSelector+o.FieldSelector+o.Continue+o.ResourceVersion {
+		return refuse(http.StatusBadRequest, "a parameter is not valid UTF-8; check its escapes")
+	}
+	if o.ResourceVersionMatch == metav1.ResourceVersionMatchExact {
+		return refuse(http.StatusBadRequest, "Shoal lists only the latest state; leave out resourceVersionMatch=Exact")
+	}
+	if r.fields, err = fields.ParseSelector(o.FieldSelector); err != nil {
+		return refuse(http.StatusBadRequest, "fieldSelector %.80q is not valid; write it like status.phase=Running", o.FieldSelector)
+	}
+	if named := fields.OneTermEqualSelector("metadata.name", r.name); r.name != "" {
+		r.fields, o.LabelSelector, o.Limit, o.Continue = named, "", 0, ""
+	}
+	return nil
+}
+
+// until runs a watch, which may end without error when the client's time is up.
+func (r *read) until(ctx context.Context, watch func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// A deadline would be passed on, and its error could come back before ctx knows of it.
+	if seconds := r.options.TimeoutSeconds; seconds != nil && *seconds > 0 {
+		defer time.AfterFunc(time.Duration(min(*seconds, 1<<31))*time.Second, cancel).Stop()
+	}
+	if err := watch(ctx); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// fromStart reports whether a watch begins with the current state.
+func (r *read) fromStart() bool {
+	if o := r.options; o.SendInitialEvents != nil && *o.SendInitialEvents {
+		return true
+	}
+	return r.options.ResourceVersion == "" || r.options.ResourceVersion == "0"
+}
+
+func (r *read) apiVersion() string {
+	return schema.GroupVersion{Group: r.kind.Group, Version: r.version}.String()
+}
+
+// notFound does not vouch for absence while clusters are missing.
+func (r *read) notFound(missing []*protocol.MissingCluster) error {
+	resource := schema.GroupResource{Group: r.kind.Group, Resource: r.kind.Resource}
+	if len(missing) > 0 {
+		return refuse(http.StatusServiceUnavailable, "%s %.300q was not found, but %s", resource, r.name, cannotAnswer(missing))
+	}
+	err := refuse(http.StatusNotFound, "%s %.300q not found", resource, r.name)
+	err.ErrStatus.Details = &metav1.StatusDetails{Name: r.name, Group: resource.Group, Kind: resource.Resource}
+	return err
+}
+
+func cannotAnswer(missing []*protocol.MissingCluster) error {
+	others := ""
+	if len(missing) > 1 {
+		others = " (and " + strconv.Itoa(len(missing)-1) + " more)"
+	}
+	return refuse(http.StatusServiceUnavailable, "cluster %s%s cannot answer: %s", missing[0].Cluster, others, missing[0].Reason)
+}
+
+// search gives the request as one to the cache.
+func (r *read) search() (*protocol.SearchRequest, error) {
+	request := &protocol.SearchRequest{
+		Cluster: r.served.Cluster, Group: cmp.Or(r.kind.Group, "core"), Kind: r.kind.Resource, Namespace: r.namespace, LabelSelector: r.options.LabelSelector,
+	}
+	var terms []string
+	for _, term := range r.fields.Requirements() {
+		variable := r.variableOf(term.Field)
+		switch {
+		case variable == "":
+			return nil, refuse(http.StatusBadRequest, "a table of %s cannot be selected by %.80q; use metadata.name, metadata.namespace, spec.nodeName (Pods) or "+
+				"status.phase (Pods, Namespaces, PersistentVolumeClaims), or read full objects with -o name", r.kind.Resource, term.Field)
+		case term.Operator == "!=":
+			terms = append(terms, variable+" != "+strconv.Quote(term.Value))
+		case variable == "name" && request.Name == "" && len(content.IsDNS1123Subdomain(term.Value)) == 0:
+			request.Name = term.Value // quicker than an expression, but other names could pass for patterns
+		default:
+			terms = append(terms, variable+" == "+strconv.Quote(term.Value))
+		}
+	}
+	request.Filter = strings.Join(terms, " && ")
+	return request, nil
+}
+
+// variableOf gives a field as a CEL expression, or "" if the cache does not keep it.
+func (r *read) variableOf(field string) string {
+	is := func(kinds ...string) bool { return r.kind.Group == "" && slices.Contains(kinds, r.kind.Kind) }
+	switch {
+	case field == "metadata.name":
+		return "name"
+	case field == "metadata.namespace":
+		return "ns"
+	case field == "spec.nodeName" && is("Pod"):
+		return `info[?"Node"].orValue("")`
+	case field == "status.phase" && is("Pod", "Namespace", "PersistentVolumeClaim"):
+		return `summary[?"phase"].orValue("")`
+	}
+	return ""
+}

@@ -1,0 +1,193 @@
+package kubeapi
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/shoal-fleet/shoal/protocol"
+)
+
+const (
+	searchPageSize = 5000
+	// maxTableRows bounds a table that is asked for in one piece.
+	maxTableRows = 50_000
+)
+
+func (r *read) owner(s *protocol.SearchRequest) [sha256.Size]byte {
+	return sha256.Sum256(fmt.Appendf(nil, "%q", []string{r.r.Header.Get("Authorization"), s.Cluster, s.Group, s.Kind, s.Namespace, s.Name, s.LabelSelector, s.Filter}))
+}
+
+// listTable also answers for one name, with a row for each cluster that has it.
+func (r *read) listTable(ctx context.Context) error {
+	request, err := r.search()
+	if err != nil {
+		return err
+	}
+	// All pages have one resourceVersion, or kubectl would not watch from it.
+	version, token := newTableVersion(), ""
+	if r.options.Continue != "" {
+		if version, token, _ = strings.Cut(r.options.Continue, "."); !strings.HasPrefix(version, tableVersionPrefix) || token == "" {
+			return refuse(http.StatusBadRequest, "continue is not the token of a table; start again without it")
+		}
+	}
+	request.PageToken = token
+	page, err := r.searchPage(ctx, request)
+	if err != nil {
+		return err
+	}
+	meta := metav1.ListMeta{ResourceVersion: version}
+	if page.NextPageToken != "" {
+		meta.Continue = version + "." + page.NextPageToken
+	}
+	if r.name == "" {
+		r.lists.add(version, r.owner(request), token, page)
+	} else if len(page.Items) == 0 {
+		return r.notFound(page.Missing)
+	}
+	return r.writeJSON(r.table(meta, page.Items...))
+}
+
+// searchPage returns up to the client's limit, or else everything, and warns of what is missing.
+func (r *read) searchPage(ctx context.Context, request *protocol.SearchRequest) (*protocol.SearchResponse, error) {
+	request.PageSize = int32(min(cmp.Or(r.options.Limit, searchPageSize), searchPageSize))
+	all := &protocol.SearchResponse{}
+	for more := true; more; more = all.NextPageToken != "" && r.options.Limit == 0 {
+		if len(all.Items) >= maxTableRows {
+			return nil, refuse(http.StatusRequestEntityTooLarge, "the table has more than the limit of %d rows; ask for it in pages, with limit or --chunk-size", maxTableRows)
+		}
+		page, err := r.client.SearchResources(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		all.Items, all.Missing, all.Incomplete = append(all.Items, page.Items...), append(all.Missing, page.Missing...), append(all.Incomplete, page.Incomplete...)
+		all.NextPageToken, request.PageToken = page.NextPageToken, page.NextPageToken
+	}
+	if len(all.Missing) > 0 && !r.fleetWide() {
+		return nil, cannotAnswer(all.Missing)
+	}
+	r.warnOf(all.Missing, leftOut)
+	r.warnOf(slices.CompactFunc(all.Incomplete, func(a, b *protocol.MissingCluster) bool { return a.Cluster == b.Cluster }), incomplete)
+	return all, nil
+}
+
+func (r *read) watchTable(ctx context.Context) error {
+	s, err := r.search()
+	if err != nil {
+		return err
+	}
+	var shown shownRows
+	if version := r.options.ResourceVersion; !r.fromStart() && !strings.HasPrefix(version, tableVersionPrefix) {
+		return refuse(http.StatusGone, "a table can be watched only from a table's resourceVersion; list again")
+	} else if shown = r.lists.shown(version, r.owner(s)); shown == nil && !r.fromStart() {
+		r.warn("this hub does not know the list that the watch follows, so it starts again with every current row")
+	}
+	stream, err := r.client.Watch(ctx, &protocol.WatchRequest{
+		Cluster: s.Cluster, Group: s.Group, Kind: s.Kind, Namespace: s.Namespace, Name: s.Name, LabelSelector: s.LabelSelector, Filter: s.Filter,
+		Topics: "resources", IncludeQuiet: true,
+	})
+	if err != nil {
+		return err
+	}
+	if err := r.catchUp(stream, shown); err != nil {
+		return err
+	}
+	for {
+		event, err := nextEvent(stream)
+		if err == nil {
+			err = r.writeRow(event.Type, event.Resource, shown)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func nextEvent(stream grpc.ServerStreamingClient[protocol.WatchEvent]) (*protocol.WatchEvent, error) {
+	event, err := stream.Recv()
+	if event.GetType() == protocol.EventReset {
+		return nil, refuse(http.StatusGone, "%s", event.Message)
+	}
+	return event, err
+}
+
+// currentRows reads a watch up to the end of the current state.
+func currentRows(stream grpc.ServerStreamingClient[protocol.WatchEvent]) (map[rowKey]*protocol.Resource, []*protocol.MissingCluster, error) {
+	current := map[rowKey]*protocol.Resource{}
+	for {
+		switch event, err := nextEvent(stream); {
+		case err != nil:
+			return nil, nil, err
+		case event.Type == protocol.EventSynced:
+			return current, event.Missing, nil
+		case event.Type == protocol.EventDeleted:
+			delete(current, keyOf(event.Resource))
+		default:
+			current[keyOf(event.Resource)] = event.Resource
+		}
+	}
+}
+
+// catchUp sends how the current state differs from what the client was shown.
+// It leaves in shown only the rows of clusters that cannot answer yet.
+func (r *read) catchUp(stream grpc.ServerStreamingClient[protocol.WatchEvent], shown shownRows) error {
+	current, missing, err := currentRows(stream)
+	if err != nil {
+		return err
+	} else if len(missing) > 0 && !r.fleetWide() {
+		return cannotAnswer(missing)
+	}
+	rows := slices.SortedFunc(maps.Values(current), func(a, b *protocol.Resource) int {
+		return cmp.Or(strings.Compare(a.Cluster, b.Cluster), strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+	})
+	r.warnOf(missing, leftOut)
+	r.warnOf(staleClusters(rows), incomplete)
+	if err := r.beginWatch(); err != nil {
+		return err
+	}
+	// kubectl has printed a named object already, and so skips one event, however many clusters have the name.
+	if _, named := r.fields.RequiresExactMatch("metadata.name"); named && r.fromStart() && len(rows) > 1 {
+		return r.writeEvent(protocol.EventAdded, r.table(metav1.ListMeta{}, rows...))
+	}
+	for key := range shown {
+		if current[key] == nil && !slices.ContainsFunc(missing, func(m *protocol.MissingCluster) bool { return m.Cluster == key.cluster }) {
+			if err := r.writeRow(protocol.EventDeleted, &protocol.Resource{Cluster: key.cluster, Namespace: key.namespace, Name: key.name}, shown); err != nil {
+				return err
+			}
+		}
+	}
+	for _, row := range rows {
+		if err := r.writeRow(protocol.EventAdded, row, shown); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func staleClusters(rows []*protocol.Resource) (stale []*protocol.MissingCluster) {
+	for _, row := range rows {
+		if row.Stale && (len(stale) == 0 || stale[len(stale)-1].Cluster != row.Cluster) {
+			stale = append(stale, &protocol.MissingCluster{Cluster: row.Cluster, Reason: "its data is stale"})
+		}
+	}
+	return stale
+}
+
+// writeRow leaves out a row that the client has from its list.
+func (r *read) writeRow(eventType string, row *protocol.Resource, shown shownRows) error {
+	version, listed := shown[keyOf(row)]
+	if delete(shown, keyOf(row)); listed && eventType == protocol.EventAdded {
+		if eventType = protocol.EventModified; version == row.ResourceVersion {
+			return nil
+		}
+	}
+	return r.writeEvent(eventType, r.table(metav1.ListMeta{ResourceVersion: row.ResourceVersion}, row))
+}
