@@ -9,6 +9,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/tidwall/gjson"
+	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/shoal-fleet/shoal/agent/internal/store"
 )
@@ -68,6 +69,12 @@ func (r *Reducer) render(encoding store.Encoding, raw []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	typed.GetObjectKind().SetGroupVersionKind(gvkOf(r.typ))
+	if set, is := typed.(*appsv1.StatefulSet); is {
+		// The API server writes these in JSON, and protobuf has no field for them.
+		for i := range set.Spec.VolumeClaimTemplates {
+			set.Spec.VolumeClaimTemplates[i].APIVersion, set.Spec.VolumeClaimTemplates[i].Kind = "v1", store.Claims.Kind
+		}
+	}
 	return json.Marshal(typed)
 }
 
