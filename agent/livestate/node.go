@@ -29,22 +29,27 @@ func (s *slab[T]) take(count, expected int) []T {
 // it built for the last Pod is reused where it is equal.
 type nodeBuilder struct {
 	view store.View
-	// left is the number of nodes still to build.
-	left int
+	// left is the number of nodes still to build, of which podsLeft are Pods.
+	left, podsLeft int
 
-	nodes   slab[protocol.ResourceNode]
-	healths slab[protocol.Health]
-	times   slab[timestamppb.Timestamp]
-	items   slab[protocol.InfoItem]
-	lists   slab[*protocol.InfoItem]
+	nodes slab[protocol.ResourceNode]
+	times slab[timestamppb.Timestamp]
+	items slab[protocol.InfoItem]
+	lists slab[*protocol.InfoItem]
 
 	lastRecord *store.Record
 	last       *protocol.ResourceNode
+	health     *protocol.Health
 }
 
 func buildNodes(v store.View, records []*store.Record) []*protocol.ResourceNode {
 	b := nodeBuilder{view: v}
 	nodes := make([]*protocol.ResourceNode, len(records))
+	for _, r := range records {
+		if r.Pod != nil {
+			b.podsLeft++
+		}
+	}
 	for i, r := range records {
 		b.left = len(records) - i
 		nodes[i] = b.build(r)
@@ -57,30 +62,37 @@ func (b *nodeBuilder) build(r *store.Record) *protocol.ResourceNode {
 	n.Group, n.Version, n.Kind = r.Type.Group, r.Type.Version, r.Type.Kind
 	n.Namespace, n.Name, n.Uid, n.ResourceVersion = r.Namespace.String(), r.Name(), r.UID(), r.ResourceVersion()
 	if r.Health != health.None {
-		n.Health = &b.healths.take(1, b.left)[0]
-		n.Health.Status, n.Health.Message = r.Health.String(), r.HealthMessage.String()
+		if status, message := r.Health.String(), r.HealthMessage.String(); b.health == nil || b.health.Status != status || b.health.Message != message {
+			b.health = &protocol.Health{Status: status, Message: message}
+		}
+		n.Health = b.health
 	}
 	if r.Created != 0 {
 		n.CreatedAt = &b.times.take(1, b.left)[0]
 		n.CreatedAt.Seconds = r.Created
 	}
 	was := b.lastRecord
-	sibling := was != nil && was.Type == r.Type && was.Namespace == r.Namespace && was.Owners == r.Owners && was.App == r.App && r.Type.GroupKind != store.Claims
+	sibling := was != nil && was.Type == r.Type && (was.Pod == nil) == (r.Pod == nil) && was.Namespace == r.Namespace && was.Owners == r.Owners && was.App == r.App && r.Type.GroupKind != store.Claims
 	if sibling {
 		n.App, n.ParentRefs = b.last.App, b.last.ParentRefs
 	} else {
 		n.App, n.ParentRefs = b.view.App(r), parentRefs(b.view, r)
 	}
 	if r.Pod != nil {
-		n.Info = b.lists.take(6, 6*b.left)[:0]
+		n.Info = b.lists.take(podItems, podItems*b.podsLeft)[:0]
 	}
 	b.addFacts(n, r)
 	if r.Pod != nil {
-		b.addPodInfo(n, r.Pod)
+		if sibling && was.Facts == r.Facts && alikeButForNode(*was.Pod, *r.Pod) {
+			b.copyPodInfo(n, r.Pod)
+		} else {
+			b.addPodInfo(n, r.Pod)
+		}
+		b.podsLeft--
 		if sibling && was.Labels == r.Labels && was.Images == r.Images && was.Facts == r.Facts {
 			n.Images, n.NetworkingInfo = b.last.Images, b.last.NetworkingInfo
 		} else {
-			n.Images, networking(n).Labels = slices.Collect(r.Images.All()), r.Labels.Map()
+			n.Images, networking(n).Labels = slices.AppendSeq(make([]string, 0, 2), r.Images.All()), r.Labels.Map()
 		}
 	}
 	b.lastRecord, b.last = r, n
@@ -100,9 +112,27 @@ func parentRefs(v store.View, r *store.Record) []*protocol.ResourceRef {
 }
 
 func (b *nodeBuilder) addInfo(n *protocol.ResourceNode, name, value string) {
-	item := &b.items.take(1, 3*b.left+3)[0]
+	item := &b.items.take(1, b.podsLeft+podItems)[0]
 	item.Name, item.Value = name, value
 	n.Info = append(n.Info, item)
+}
+
+const podItems = 6
+
+func alikeButForNode(a, b store.Pod) bool {
+	a.Node = b.Node
+	return a == b
+}
+
+// copyPodInfo shares the last Pod's items, all but its Node.
+func (b *nodeBuilder) copyPodInfo(n *protocol.ResourceNode, pod *store.Pod) {
+	for _, item := range b.last.Info[len(n.Info):] {
+		if item.Name == "Node" {
+			b.addInfo(n, item.Name, pod.Node.String())
+		} else {
+			n.Info = append(n.Info, item)
+		}
+	}
 }
 
 func (b *nodeBuilder) addPodInfo(n *protocol.ResourceNode, pod *store.Pod) {

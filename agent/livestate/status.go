@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -55,7 +54,7 @@ func (c *Cache) Status() Status {
 		result.Info.CacheInfo = &protocol.CacheInfo{ResourcesCount: uint32(result.Resources), ApisCount: uint32(s.APIs), LastCacheSyncTime: timestamp(s.SyncedAt)}
 	}
 	if s.Err != nil {
-		connection.Status, connection.Message = "Failed", validText(s.Err.Error())
+		connection.Status, connection.Message = "Failed", store.Text(s.Err.Error())
 	}
 	if next := c.next.Load(); next != nil && next != g {
 		result.Progress, result.ResyncBytes = next.progress(), next.Bytes()
@@ -127,7 +126,7 @@ func (g *generation) problems(s *mirror.Status, relevant func(store.Scope) bool)
 		case len(problems) == maxProblems:
 			omitted++
 		default:
-			problems = append(problems, &protocol.Problem{Group: scope.Group, Kind: scope.Kind, Namespace: scope.Namespace, Message: validText(message)})
+			problems = append(problems, &protocol.Problem{Group: scope.Group, Kind: scope.Kind, Namespace: scope.Namespace, Message: store.Text(message)})
 		}
 	}
 	for _, problem := range s.Problems {
@@ -150,6 +149,9 @@ func freshness(s *mirror.Status, trust mirror.Trust) *protocol.Freshness {
 
 // trustIn joins the trust in the feeds of some records. With none, it is that of the whole cache.
 func trustIn(s *mirror.Status, sets ...[]*store.Record) mirror.Trust {
+	if s.Uniform() {
+		return s.Overall()
+	}
 	var trust mirror.Trust
 	var last *store.Record
 	for _, records := range sets {
@@ -174,6 +176,3 @@ func timestamp(t time.Time) *timestamppb.Timestamp {
 	}
 	return timestamppb.New(t)
 }
-
-// validText keeps a server's bytes from making a message that protobuf refuses to send.
-func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

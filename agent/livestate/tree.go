@@ -27,7 +27,7 @@ func (c *Cache) Tree(app string) (*protocol.Tree, error) {
 		slices.SortFunc(records, compareAsArgoCD)
 		slices.SortFunc(orphans, compareAsArgoCD)
 		tree.Nodes, tree.OrphanedNodes = buildNodes(v, records), buildNodes(v, orphans)
-		tree.Hosts = buildHosts(v, records, c.manager.rules.Load().digester.Settings.NodeLabels)
+		tree.Hosts = c.hosts.build(v, records, g.Digester().Settings.NodeLabels)
 	})
 	if !m.exists() {
 		if status.Stale(status.Overall()) {
@@ -94,66 +94,4 @@ func (c *Cache) findOrphans(v store.View, m *managed) []*store.Record {
 			a.Project.IgnoresOrphan(r.Type.Group, r.Type.Kind, a.Namespace, r.Name())
 	})
 	return v.Walk(top, a.permits)
-}
-
-// appLoad is what an app's Pods request on one Node: all of them, and the unfinished ones.
-type appLoad struct {
-	node            store.Symbol
-	all, unfinished store.NodeLoad
-}
-
-func buildHosts(v store.View, records []*store.Record, nodeLabels []string) []*protocol.Host {
-	if nodes, _ := v.Size(store.Nodes); nodes == 0 {
-		return nil
-	}
-	var loads []appLoad
-	for _, r := range records {
-		if r.Pod == nil || r.Pod.Node.IsZero() {
-			continue
-		}
-		i, found := slices.BinarySearchFunc(loads, r.Pod.Node.String(), func(l appLoad, name string) int { return strings.Compare(l.node.String(), name) })
-		if !found {
-			loads = slices.Insert(loads, i, appLoad{node: r.Pod.Node})
-		}
-		load := &loads[i]
-		load.all.CPU, load.all.Memory = load.all.CPU+r.Pod.CPU, load.all.Memory+r.Pod.Memory
-		if !r.Pod.Finished() {
-			load.unfinished.CPU, load.unfinished.Memory = load.unfinished.CPU+r.Pod.CPU, load.unfinished.Memory+r.Pod.Memory
-		}
-	}
-	var hosts []*protocol.Host
-	for _, load := range loads {
-		if node := v.Get(store.Key{GroupKind: store.Nodes, Name: load.node.String()}); node != nil {
-			hosts = append(hosts, buildHost(node, load, v.NodeLoad(load.node), nodeLabels))
-		}
-	}
-	return hosts
-}
-
-func buildHost(node *store.Record, app appLoad, total store.NodeLoad, nodeLabels []string) *protocol.Host {
-	const systemInfoFields = 10
-	host := &protocol.Host{Name: node.Name(), SystemInfo: make(map[string]string, systemInfoFields)}
-	for fact := range node.AllFacts() {
-		if fact.Topic == store.SystemInfo {
-			host.SystemInfo[fact.Key] = fact.Value
-		} else if fact.Topic == store.Capacity {
-			capacity, _ := strconv.ParseInt(fact.Value, 10, 64)
-			info := &protocol.HostResourceInfo{ResourceName: fact.Key, Capacity: float64(capacity)}
-			if fact.Key == "cpu" {
-				info.RequestedByApp, info.RequestedByNeighbors = float64(app.all.CPU), float64(total.CPU-app.unfinished.CPU)
-			} else if fact.Key == "memory" {
-				info.RequestedByApp, info.RequestedByNeighbors = float64(app.all.Memory), float64(total.Memory-app.unfinished.Memory)
-			}
-			host.ResourcesInfo = append(host.ResourcesInfo, info)
-		}
-	}
-	for _, key := range nodeLabels {
-		if value, found := node.Labels.Lookup(key); found {
-			if host.Labels == nil {
-				host.Labels = map[string]string{}
-			}
-			host.Labels[key] = value
-		}
-	}
-	return host
 }

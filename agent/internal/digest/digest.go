@@ -164,7 +164,7 @@ func (r *Reducer) Reduce(encoding store.Encoding, raw []byte) (*store.Record, er
 		return nil, err
 	} else if err != nil {
 		record.Flags |= store.Unreadable
-		record.Health, record.HealthMessage = health.Unknown, store.Intern("could not be read: "+err.Error())
+		record.Health, record.HealthMessage = health.Unknown, store.Intern(store.Text("could not be read: "+err.Error()))
 	}
 	if o.name == "" || !record.SetIdentity(o.name, o.uid, o.resourceVersion, o.podIP) {
 		return nil, ErrNameless
@@ -190,7 +190,7 @@ func (r *Reducer) describe(o *object) (err error) {
 	record.Owners = r.takeOwners(o)
 	app := r.Settings.App(&o.meta)
 	if record.Owners.IsZero() {
-		record.App = store.Intern(app)
+		record.App = store.Intern(store.Text(app))
 	}
 	if health.IsHook(o.annotations.lookup) {
 		record.Flags |= store.Hook
@@ -246,7 +246,7 @@ func (r *Reducer) assess(o *object) error {
 		}
 		result = r.check.JSON(manifest)
 	}
-	o.record.Health, o.record.HealthMessage = result.Status, store.Intern(result.Message)
+	o.record.Health, o.record.HealthMessage = result.Status, store.Intern(store.Text(result.Message))
 	return nil
 }
 

@@ -175,7 +175,7 @@ func (o *object) takeLabels() store.List {
 	// Sorted, so that equal sets are shared.
 	slices.SortFunc(o.labels, func(a, b pair) int { return strings.Compare(a.key, b.key) })
 	for _, label := range o.labels {
-		o.list.Add(label.key, label.value)
+		o.list.AddText(label.key, label.value)
 	}
 	return o.list.Take()
 }

@@ -32,7 +32,7 @@ func describePod(o *object, pod *corev1.Pod) {
 	})
 	facts := &store.Pod{
 		Node:       store.Intern(pod.Spec.NodeName),
-		Phase:      store.Intern(string(pod.Status.Phase)),
+		Phase:      store.Intern(store.Text(string(pod.Status.Phase))),
 		CPU:        requests.Cpu().MilliValue(),
 		Memory:     requests.Memory().MilliValue(),
 		Containers: uint16(len(pod.Spec.Containers)),
@@ -47,8 +47,8 @@ func describePod(o *object, pod *corev1.Pod) {
 	for i := range pod.Spec.Containers {
 		images = append(images, pod.Spec.Containers[i].Image)
 	}
-	o.list.Add(sortedSet(images)...)
-	facts.Reason = store.Intern(podReason(pod, o.deleting, facts))
+	o.list.AddText(sortedSet(images)...)
+	facts.Reason = store.Intern(store.Text(podReason(pod, o.deleting, facts)))
 	o.sorted, o.podIP, o.record.Pod, o.record.Images = images, pod.Status.PodIP, facts, o.list.Take()
 }
 

@@ -32,6 +32,7 @@ type Status struct {
 	Done int
 
 	overall    Trust
+	varied     bool
 	staleAfter time.Duration
 }
 
@@ -71,6 +72,9 @@ type Problem struct {
 
 // Overall is the trust in everything that has been read.
 func (s *Status) Overall() Trust { return s.overall }
+
+// Uniform reports whether every feed that has data has the overall trust.
+func (s *Status) Uniform() bool { return !s.varied }
 
 // Stale reports whether data may have changed unseen.
 func (s *Status) Stale(t Trust) bool {
@@ -164,6 +168,7 @@ func (m *Mirror) addProblems(s *Status) {
 	hidden := map[store.GroupKind]bool{}
 	for _, f := range s.Feeds {
 		if f.HasData {
+			s.varied = s.varied || (s.overall != Trust{} && s.overall != f.Trust)
 			s.overall = s.overall.Join(f.Trust)
 		}
 		if all, seen := hidden[f.GroupKind]; all || !seen {

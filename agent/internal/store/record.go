@@ -117,6 +117,7 @@ func (p *Pod) Finished() bool {
 
 // SetIdentity copies the strings in, and reports whether they fit.
 func (r *Record) SetIdentity(name, uid, resourceVersion, podIP string) bool {
+	name, uid, resourceVersion, podIP = Text(name), Text(uid), Text(resourceVersion), Text(podIP)
 	if len(name)+len(uid)+len(resourceVersion) > math.MaxUint16 {
 		return false
 	}
@@ -179,7 +180,7 @@ func (r *Record) Bytes() int64 {
 type Owner struct{ Group, Version, Kind, Name, UID string }
 
 // AddOwner appends one owner.
-func (b *ListBuilder) AddOwner(o Owner) { b.Add(o.Group, o.Version, o.Kind, o.Name, o.UID) }
+func (b *ListBuilder) AddOwner(o Owner) { b.AddText(o.Group, o.Version, o.Kind, o.Name, o.UID) }
 
 func (r *Record) storedOwners() iter.Seq[Owner] {
 	return func(yield func(Owner) bool) {
@@ -221,7 +222,12 @@ type Fact struct {
 }
 
 // AddFact appends one fact.
-func (b *ListBuilder) AddFact(topic Topic, key, value string) { b.Add(string(topic), key, value) }
+func (b *ListBuilder) AddFact(topic Topic, key, value string) {
+	if topic != SecretDigest {
+		value = Text(value)
+	}
+	b.Add(string(topic), Text(key), value)
+}
 
 // AllFacts yields the record's facts in the order in which they were added.
 func (r *Record) AllFacts() iter.Seq[Fact] {

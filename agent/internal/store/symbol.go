@@ -3,6 +3,8 @@ package store
 import (
 	"encoding/binary"
 	"iter"
+	"strings"
+	"unicode/utf8"
 	"unique"
 	"unsafe"
 )
@@ -40,6 +42,22 @@ func (b *ListBuilder) Add(items ...string) {
 	for _, item := range items {
 		*b = append(binary.AppendUvarint(*b, uint64(len(item))), item...)
 	}
+}
+
+// AddText is Add for strings that answers will carry.
+func (b *ListBuilder) AddText(items ...string) {
+	for _, item := range items {
+		b.Add(Text(item))
+	}
+}
+
+// Text repairs what is not UTF-8. An object written as protobuf can hold such
+// bytes, and one of them would keep a whole answer from being sent.
+func Text(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	return strings.ToValidUTF8(s, "\uFFFD")
 }
 
 // Take returns the List and empties the builder.

@@ -7,6 +7,8 @@ import (
 	"strings"
 )
 
+const fewRecords = 48
+
 // View reads one consistent state of a Store. It is valid only inside Read,
 // but the records that it returns may be kept.
 type View struct{ s *Store }
@@ -131,17 +133,24 @@ func (v View) inheritedApp(r *Record, seen []*Record) (string, []*Record) {
 // first. A record that keep refuses hides its subtree; a nil keep takes all.
 func (v View) Walk(start []*Record, keep func(*Record) bool) []*Record {
 	found := make([]*Record, 0, 32)
-	seen := make(map[*Record]struct{}, 32)
+	// Most trees are small enough that looking through found beats a map.
+	var seen map[*Record]bool
 	pending := append(make([]*Record, 0, 32), start...)
 	slices.Reverse(pending)
 	for len(pending) > 0 {
 		r := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
-		if _, again := seen[r]; again || (keep != nil && !keep(r)) {
+		if seen[r] || (seen == nil && slices.Contains(found, r)) || (keep != nil && !keep(r)) {
 			continue
 		}
-		seen[r] = struct{}{}
-		found = append(found, r)
+		if found = append(found, r); seen != nil {
+			seen[r] = true
+		} else if len(found) == fewRecords {
+			seen = make(map[*Record]bool, 2*fewRecords)
+			for _, r := range found {
+				seen[r] = true
+			}
+		}
 		before := len(pending)
 		pending = v.appendChildren(pending, r)
 		slices.Reverse(pending[before:])
@@ -151,9 +160,10 @@ func (v View) Walk(start []*Record, keep func(*Record) bool) []*Record {
 
 func (v View) appendChildren(out []*Record, parent *Record) []*Record {
 	start := len(out)
+	var accepted List
 	for _, child := range v.s.children[maphash.String(v.s.seed, parent.UID())] {
-		if (parent.Namespace.IsZero() || child.Namespace == parent.Namespace) && names(child, parent) {
-			out = append(out, child)
+		if (parent.Namespace.IsZero() || child.Namespace == parent.Namespace) && (child.Owners == accepted || names(child, parent)) {
+			out, accepted = append(out, child), child.Owners
 		}
 	}
 	if len(v.s.namedChildren) > 0 {
@@ -187,6 +197,15 @@ func names(child, parent *Record) bool {
 func OncePerUID(records []*Record) []*Record {
 	if !slices.ContainsFunc(records, func(r *Record) bool { return r.Type.Group != records[0].Type.Group }) {
 		return records
+	}
+	if len(records) <= fewRecords {
+		kept := records[:0]
+		for _, r := range records {
+			if uid := r.UID(); uid == "" || !slices.ContainsFunc(kept, func(k *Record) bool { return k.UID() == uid }) {
+				kept = append(kept, r)
+			}
+		}
+		return kept
 	}
 	seen := make(map[string]bool, len(records))
 	return slices.DeleteFunc(records, func(r *Record) bool {
