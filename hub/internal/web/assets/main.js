@@ -26,8 +26,8 @@ import { openSignIn } from './views/signin.js';
 // These parameters choose among data that a view already has, so it stays open when they change.
 const LOCAL_PARAMS = ['node', 'match', 'state'];
 const STATUS_TIMEOUT = 8000;
-// Live changes are drawn together, at most this often.
-const REDRAW_DELAY = 100;
+// Live changes are drawn together, and less often where drawing is slow, so that input stays quick.
+const REDRAW = { least: 100, most: 2000, restPerWork: 20 };
 
 const root = document.getElementById('root');
 let config;
@@ -36,18 +36,21 @@ let session = null;
 /** @type {{view: View, scope?: Scope, id?: string}} */
 let open = { view: { title: 'Loading', render: loading } };
 let pending;
+let drawTime = 0;
 
 function render() {
   clearTimeout(pending);
   pending = null;
   if (session?.status.error?.status === 401) return signOut(`The hub did not accept the token: ${session.status.error.message}`);
+  const started = performance.now();
   const { section, params } = currentRoute();
   document.title = `${open.view.title} · Shoal`;
   draw(root, frame({ section, status: session?.status, onSignOut: session && token() && (() => signOut()) }, open.view.render(params)));
+  drawTime = performance.now() - started;
 }
 
 function redraw() {
-  pending ??= setTimeout(render, REDRAW_DELAY);
+  pending ??= setTimeout(render, Math.min(REDRAW.most, Math.max(REDRAW.least, drawTime * REDRAW.restPerWork)));
 }
 
 function replaceView(next) {

@@ -40,7 +40,10 @@ function flatten(content) {
  * @param {Content} content
  */
 export function draw(parent, content) {
+  const focused = document.activeElement;
   patchChildren(parent, flatten([content]));
+  // An element that moves among its siblings loses the focus.
+  if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
 }
 
 function identity(element) {

@@ -2,17 +2,17 @@
 // as columns, each row groups its clusters by version instead.
 
 import { h } from '../lib/dom.js';
-import { count, naturally, number, percent } from '../lib/format.js';
+import { naturally, number, percent } from '../lib/format.js';
 import { appLink, clusterLink, linkWith } from '../lib/route.js';
 import { roving, rovingStop } from '../ui/keyboard.js';
 import { anchor, blank, clustersNotice, filters, heading, muted, notice, pager, show } from '../ui/parts.js';
-import { badge, countBadge, healthOf, icon, stateIcon, tally, tone } from '../ui/status.js';
+import { badge, countBadge, healthOf, stateIcon, tally, tone } from '../ui/status.js';
 import { TROUBLED_HEALTH } from './attention.js';
-import { groupBy, rollouts } from './rollout.js';
+import { groupBy, rollouts, standing } from './rollout.js';
 
-const PAGE_SIZE = 3000;
+const PAGE_SIZE = 5000;
 const MAX_COLUMNS = 10;
-const MAX_DOTS = 40;
+const MAX_DOTS = 28;
 const SHADES = 4;
 
 /** @type {import('../ui/parts.js').Field[]} */
@@ -44,12 +44,12 @@ export function openApps(scope, params) {
   };
   const source = scope.poll('apps', { ...selection, health, groupBy: grouping(params), pageSize: PAGE_SIZE, pageToken }, { every: 5000, onData });
   const render = () => [
-    heading('Apps', [], source.data?.items.length > 0 && summary(rows, source.data.items)),
+    heading('Apps', [], source.data?.items.length > 0 && summary(rows, source.data.items, pageToken || source.data.nextPageToken)),
     filters('apps', params.rows === 'label' ? [...FIELDS, LABEL_FIELD] : FIELDS, params, 'Filter'),
     show(source, ({ items, missing, nextPageToken }) => [
       clustersNotice(missing, 'could not answer'),
-      (nextPageToken || pageToken) && notice('Unmonitored', `This is one page of ${count(items.length, 'app')}, in order of name.`,
-        'A row may go on in other pages. Select its name to see all of it.'),
+      (nextPageToken || pageToken) && notice('Note', 'There are more apps than fit on one page.',
+        'Pages go by name, and a row may go on in others. Select its name to see all of it, or filter.'),
       h('section.panel', null, items.length > 0 ? matrix(rows, params) : noApps(health || Object.values(selection).some(Boolean))),
       pager(params, nextPageToken),
     ]),
@@ -62,9 +62,9 @@ function grouping({ rows, label }) {
   return rows === 'app' ? '' : 'applicationSet';
 }
 
-function summary(rows, apps) {
+function summary(rows, apps, paged) {
   const mixed = rows.filter((row) => row.versions.length > 1).length;
-  return h('p.details', null, tally(apps.map(healthOf)).map(countBadge), mixed > 0 && muted(`${number(mixed)} with mixed versions`));
+  return h('p.details', null, tally(apps.map(healthOf)).map(countBadge), mixed > 0 && muted(`${number(mixed)} with mixed versions`), paged && muted('on this page'));
 }
 
 function noApps(filtered) {
@@ -77,7 +77,8 @@ function matrix(rows, params) {
   const fits = clusters.length <= MAX_COLUMNS;
   const columns = fits ? clusters.map((id) => (id ? anchor(clusterLink(id), id) : 'Not registered')) : ['Clusters by version, worst first'];
   return h('div.scroll', null, h('table.matrix', null,
-    h('thead', null, h('tr', null, ['App', 'Versions', ...columns].map((column) => h('th', { scope: 'col' }, column)))),
+    h('thead', null, h('tr', null, ['App', 'Versions'].map((column) => h('th', { scope: 'col' }, column)),
+      columns.map((column) => h('th', { scope: 'col', css: { width: percent(0.72 / columns.length) } }, column)))),
     h('tbody', null, rows.map((row) => h('tr', { key: row.name, 'data-app': row.name },
       h('th', { scope: 'row' }, anchor(rowLink(row, params), row.name), row.image && row.image !== row.name && h('div.muted', null, `image ${row.image}`)),
       h('td.spread', null, spread(row)),
@@ -132,6 +133,6 @@ function byVersion(row) {
 function dot(app, index) {
   return h('a.dot', {
     key: `${app.name} ${app.cluster}`, href: app.cluster ? appLink(app.name, app.cluster) : null, title: describe(app), tabindex: rovingStop(index),
-    class: [tone(healthOf(app)), app.freshness?.stale && 'stale'],
-  }, app.freshness?.stale ? icon('clock') : stateIcon(healthOf(app)));
+    class: tone(standing(app)),
+  }, stateIcon(standing(app)));
 }

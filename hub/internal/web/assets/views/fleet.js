@@ -41,7 +41,7 @@ function totals(status, clusters, agents) {
       h('a', { href: link('', '', { state: entry[0] }), onclick: scrollToList }, countBadge(entry)))),
     total('Apps', number(sum(apps, ([, amount]) => amount)), apps.map((entry) => anchor(link('apps', '', { health: entry[0] }), countBadge(entry)))),
     total('Objects', number(status.resources), status.resources > 0 && anchor(searchLink({ countBy: 'kind' }), 'Count by kind')),
-    total('Agents', number(status.agents), [
+    total('Agents', number(agents.length || status.agents), [
       tally(agents.map(({ state }) => state)).map(countBadge),
       agents.length > 0 && muted(`${bytes(sum(agents, (agent) => agent.loadBytes))} cached`),
     ]),

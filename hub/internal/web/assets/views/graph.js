@@ -107,8 +107,10 @@ function foldButton({ key, kind, hidden }, css, unfolded, redraw) {
     unfolded.set(key, hidden.length > 0 ? (unfolded.get(key) ?? 0) + UNFOLD_STEP : 0);
     redraw();
   };
-  return h('button.node.fold', { key, css, onclick, 'aria-expanded': String(hidden.length === 0) },
-    h('span.line', null, h('span.kind', null, kind), tally(hidden.map(({ node }) => healthOf(node))).map(countBadge)),
+  const states = tally(hidden.map(({ node }) => healthOf(node)));
+  const title = states.map(([state, total]) => `${number(total)} ${state}`).join(', ');
+  return h('button.node.fold', { key, css, title, onclick, 'aria-expanded': String(hidden.length === 0) },
+    h('span.line', null, h('span.kind', null, kind), states.length > 1 ? states.map(([state, total]) => badge(state, number(total))) : states.map(countBadge)),
     h('span', null, hidden.length > 0 ? `Show ${number(Math.min(hidden.length, UNFOLD_STEP))} more` : 'Show fewer',
       hidden.length > UNFOLD_STEP && ` of ${number(hidden.length)}`));
 }

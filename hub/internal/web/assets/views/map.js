@@ -11,6 +11,8 @@ import { badge, icon, stateIcon, tone } from '../ui/status.js';
 
 const ROLES = { owner: 'Owner', standby: 'Standby', arriving: 'Moving in', leaving: 'Moving out' };
 const MIN_CARD_WIDTH = 250;
+const MEAN_TILE_AREA = 260;
+const HEIGHT = { least: 170, most: 480, step: 40 };
 const MAX_PAGE_WIDTH = 1600;
 // A cluster with no objects yet is drawn at this share of the mean, so that it can be seen.
 const MIN_WEIGHT = 0.35;
@@ -19,7 +21,7 @@ export const objectsOf = (cluster) => cluster.info?.cacheInfo?.resourcesCount ??
 
 /** @returns {[string, keyof ROLES][]} each agent that has or is getting the cluster, and its role */
 export function rolesOf({ owner, holders, movingTo, movingFrom }) {
-  return [...new Set([...holders, ...movingTo, ...movingFrom])].map((agent) => {
+  return [...new Set([owner, ...holders, ...movingTo, ...movingFrom])].filter(Boolean).map((agent) => {
     if (movingTo.includes(agent)) return [agent, 'arriving'];
     if (movingFrom.includes(agent)) return [agent, 'leaving'];
     return [agent, agent === owner ? 'owner' : 'standby'];
@@ -31,7 +33,9 @@ export function fleetMap(agents, clusters) {
   const room = Math.min(innerWidth, MAX_PAGE_WIDTH) - 80;
   const rows = Math.ceil(cards.length / Math.max(1, Math.floor(room / MIN_CARD_WIDTH)));
   const columns = Math.max(Math.ceil(cards.length / rows) || 1, room > 900 ? 2 : 1);
-  const frame = { width: room / columns - 24, height: clusters.length > 30 ? 200 : 170 };
+  const width = room / columns - 24;
+  const needed = (Math.max(...cards.map((card) => card.copies.length)) * MEAN_TILE_AREA) / width;
+  const frame = { width, height: Math.min(HEIGHT.most, Math.max(HEIGHT.least, HEIGHT.step * Math.ceil(needed / HEIGHT.step))) };
   const fullest = Math.max(...cards.map((card) => weightOf(card.copies)));
   return panel('Agents', legend(), h('div.map', { css: { '--columns': columns } }, cards.map((card) => agentCard(card, frame, fullest))));
 }
@@ -85,7 +89,8 @@ function load({ resources, loadBytes = 0, capacityBytes }, copies) {
 function tile({ cluster, role }, box, frame, index) {
   const name = cluster.name || cluster.id;
   const moving = role === 'arriving' || role === 'leaving';
-  const labelled = box.width >= 70 && box.height >= 24;
+  const mark = cluster.state === 'Synced' ? moving && icon(role) : stateIcon(cluster.state);
+  const labelled = box.width >= 90 && box.height >= 24;
   const title = [name, cluster.state, rolesOf(cluster).length > 0 && ROLES[role].toLowerCase(), count(objectsOf(cluster), 'object')].filter(Boolean).join(', ');
   return h('a.tile', {
     key: cluster.id, href: clusterLink(cluster.id), title, 'aria-label': title, tabindex: rovingStop(index),
@@ -96,7 +101,7 @@ function tile({ cluster, role }, box, frame, index) {
       width: percent(box.width / frame.width), height: percent(box.height / frame.height),
     },
   },
-  h('span.name', null, moving && icon(role), (labelled || cluster.state !== 'Synced') && stateIcon(cluster.state), labelled && h('span', null, name)),
+  labelled ? h('span.name', null, moving && icon(role), stateIcon(cluster.state), h('span', null, name)) : mark,
   labelled && box.height >= 44 && h('span.size', null, `${compact(objectsOf(cluster))} objects`, role !== 'owner' && ` · ${ROLES[role].toLowerCase()}`));
 }
 

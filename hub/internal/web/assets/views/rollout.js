@@ -22,13 +22,16 @@ export function groupBy(items, keyOf) {
   return groups;
 }
 
+/** One state for an app: its health, unless being stale is worse. */
+export const standing = (app) => (app.freshness?.stale && rank(healthOf(app)) > rank('Stale') ? 'Stale' : healthOf(app));
+
 /** @returns {Rollout[]} */
 export function rollouts(apps) {
   return [...groupBy(apps, (app) => app.group || app.name)].map(([name, members]) => {
     const images = members.map((app) => app.images.map(splitImage));
     const image = tellingImage(name, images.flat());
     const cells = members.map((app, i) => ({ app, version: versionOf(images[i], image) }))
-      .sort((a, b) => rank(healthOf(a.app)) - rank(healthOf(b.app)) || naturally(a.app.cluster, b.app.cluster));
+      .sort((a, b) => rank(standing(a.app)) - rank(standing(b.app)) || naturally(a.app.cluster, b.app.cluster));
     const versions = [...new Set(cells.map((cell) => cell.version))].filter(Boolean).sort(naturally).reverse();
     return { name, image, cells, versions };
   }).sort((a, b) => naturally(a.name, b.name));
