@@ -36,7 +36,7 @@ func (s *Store) announce(old, current *Record) {
 			changed = append(changed, r)
 		}
 	}
-	for _, r := range v.Walk(changed, nil) {
+	for _, r := range v.heirs(changed) {
 		if r != old && r != current {
 			s.observe(describeChange(v, r, v, r))
 		}

@@ -11,6 +11,8 @@ type indexes struct {
 	// its name where the reference has no UID. Readers check for collisions.
 	children, namedChildren map[uint64][]*Record
 	apps                    map[string]*appEntry
+	// strays is keyed by the owner that a reference names. It is nil while empty.
+	strays map[Key][]*Record
 	// claimants finds the StatefulSets that make claims named <prefix>-<ordinal>.
 	claimants       map[claimPrefix][]*Record
 	nodeLoads       map[Symbol]NodeLoad
@@ -62,6 +64,7 @@ func (s *Store) reindex(old, current *Record) {
 	if current != nil {
 		s.link(current, withRecord, +1)
 	}
+	s.reindexStrays(old, current)
 	if changesApp(old, current) {
 		s.touchApp(old)
 		s.touchApp(current)
