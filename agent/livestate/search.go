@@ -91,16 +91,22 @@ func (m *matcher) each(ctx context.Context, after store.Key, visit func(*store.R
 }
 
 func (m *matcher) freshness(status *mirror.Status) *protocol.Freshness {
-	if len(status.Problems) == 0 && !status.Stale(status.Overall()) {
+	if len(status.Problems) == 0 && status.Done == len(status.Feeds) && !status.Stale(status.Overall()) {
 		return freshness(status, status.Overall())
 	}
 	var trust mirror.Trust
+	unread := false
 	for _, f := range status.Feeds {
-		if f.HasData && m.concerns(f.Scope) {
+		switch {
+		case f.Hidden || !m.concerns(f.Scope):
+		case f.HasData:
 			trust = trust.Join(f.Trust)
+		default:
+			unread = true
 		}
 	}
-	if trust.ConfirmedAt.IsZero() {
+	// Where none of the kinds could be read, an empty answer vouches for nothing.
+	if trust.ConfirmedAt.IsZero() && !unread {
 		trust.ConfirmedAt = status.AttemptedAt
 	}
 	return freshness(status, trust)
