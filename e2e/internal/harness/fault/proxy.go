@@ -7,6 +7,7 @@
 package fault
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -40,6 +41,7 @@ type Proxy struct {
 	options     Options
 	upstream    *url.URL
 	transport   *http.Transport
+	hangUp      context.CancelFunc
 	server      *http.Server
 	certificate atomic.Pointer[tls.Certificate]
 	stalled     gate
@@ -65,6 +67,16 @@ func Start(options Options) (*Proxy, error) {
 		upstream:  upstream,
 		transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true, DisableCompression: true},
 		conns:     map[*conn]struct{}{},
+	}
+	// An upstream connection may still be busy when the proxy closes, so closing the idle ones is not enough.
+	open, hangUp := context.WithCancel(context.Background())
+	p.hangUp = hangUp
+	p.transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		upstreamConn, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err == nil {
+			context.AfterFunc(open, func() { _ = upstreamConn.Close() })
+		}
+		return upstreamConn, err
 	}
 	p.server = &http.Server{
 		Handler:   http.HandlerFunc(p.serve),
@@ -92,7 +104,7 @@ func (p *Proxy) Addr() string {
 func (p *Proxy) Close() {
 	p.Refuse()
 	_ = p.server.Close()
-	p.transport.CloseIdleConnections()
+	p.hangUp()
 }
 
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
