@@ -56,6 +56,12 @@ func (s *Settings) Watched(group, kind, server string) bool {
 	return slices.ContainsFunc(s.inclusions, matches) || !slices.ContainsFunc(s.inclusions, inCluster)
 }
 
+// WatchesGroup reports whether some kind of a group may be cached, for when its kinds are not known.
+func (s *Settings) WatchesGroup(group, server string) bool {
+	watched := func(kind string) bool { return s.Watched(group, kind, server) }
+	return watched("") || slices.ContainsFunc(s.inclusions, func(f filter) bool { return slices.ContainsFunc(f.Kinds, watched) })
+}
+
 func (f filter) coversKind(kind string) bool {
 	return len(f.Kinds) == 0 || slices.ContainsFunc(f.Kinds, func(k string) bool { return k == "*" || strings.EqualFold(k, kind) })
 }

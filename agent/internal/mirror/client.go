@@ -103,6 +103,7 @@ func (l *lane) connect(config *rest.Config) (err error) {
 		if proxy == nil {
 			proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
 		}
+		// There is no IdleConnTimeout, whose timer would keep a closed connection in memory.
 		transport = &http.Transport{
 			Proxy:               proxy,
 			DialContext:         l.dialer(config),
@@ -110,7 +111,6 @@ func (l *lane) connect(config *rest.Config) (err error) {
 			TLSHandshakeTimeout: 30 * time.Second,
 			ForceAttemptHTTP2:   true,
 			DisableCompression:  true,
-			IdleConnTimeout:     time.Minute,
 			MaxIdleConnsPerHost: 8,
 			HTTP2:               &http.HTTP2Config{MaxReceiveBufferPerStream: streamWindow, MaxReadFrameSize: 64 << 10},
 		}

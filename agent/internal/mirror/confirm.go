@@ -17,6 +17,8 @@ const (
 	// A watch that has brought not even a bookmark for this many intervals is reopened.
 	silentIntervals = 12
 	rewindIntervals = 12
+	// A kind with skipped objects is listed again this often, since no event could bring them.
+	skippedIntervals = 4
 )
 
 // prober is the state of keepConfirming.
@@ -66,6 +68,9 @@ func (p *prober) round(ctx context.Context) (unsettled bool, err error) {
 			if p.client.Load() != c {
 				return true, nil
 			}
+			if statusCode(err) == http.StatusUnauthorized {
+				p.rereadToken(c)
+			}
 			return false, err
 		}
 	}
@@ -87,6 +92,13 @@ func (p *prober) round(ctx context.Context) (unsettled bool, err error) {
 	})
 	p.failures, p.lastRound = 0, started
 	return unsettled, nil
+}
+
+// rereadToken replaces a client whose token comes from a file, which client-go reads only once a minute.
+func (p *prober) rereadToken(c *client) {
+	if c.config.BearerTokenFile != "" && p.client.CompareAndSwap(c, newClient(c.config)) {
+		c.close()
+	}
 }
 
 func (p *prober) probe(ctx context.Context, l *lane) (serverVersion string, conn net.Conn, err error) {
@@ -174,12 +186,17 @@ func (f *feed) confirm(probed time.Time, conns []net.Conn) (young bool) {
 	if !w.caughtUp(probed) {
 		return !f.confirmed || f.failures > 0 || probed.Sub(f.confirmedAt) > interval*3/2
 	}
-	at, vouched := probed, w.conn != nil && w.conn == conns[f.lane]
+	at, vouched := w.completeUntil(probed), w.conn != nil && w.conn == conns[f.lane]
+	if probed.Sub(at) > f.m.cfg.patience() {
+		f.cancelAttempt(errUnfinished)
+		return false
+	}
 	if !vouched {
 		// As over HTTP/1.1, the probe says nothing about this watch. Only opening one does.
 		at = w.openedAt
 	}
-	if w.silence(probed) > silentIntervals*interval || (!vouched && probed.Sub(w.openedAt) > interval/2) {
+	f.relistDue = f.nameless > 0 && probed.Sub(f.listedAt) > skippedIntervals*interval
+	if f.relistDue || w.silence(probed) > silentIntervals*interval || (!vouched && probed.Sub(w.openedAt) > interval/2) {
 		f.interrupt()
 	}
 	if at.After(f.confirmedAt) {

@@ -187,22 +187,29 @@ const (
 	bookmark = "BOOKMARK"
 )
 
-// readEvent returns the next watch event, valid until the next call. It returns
-// io.EOF where the stream ends between events, and an ERROR event as its error.
-func readEvent(in *input, encoding store.Encoding) (eventType string, object []byte, err error) {
+// awaitEvent waits for the first byte of an event. It returns io.EOF where the stream ends instead.
+func awaitEvent(in *input, encoding store.Encoding) error {
 	for {
 		if encoding == store.JSON {
 			in.skipSpace()
 		}
 		if len(in.unread) > 0 {
-			break
+			return nil
 		}
 		in.rest()
 		if ended, err := in.atEnd(); err != nil {
-			return "", nil, err
+			return err
 		} else if ended {
-			return "", nil, io.EOF
+			return io.EOF
 		}
+	}
+}
+
+// readEvent returns the next watch event, valid until the next call. It returns
+// io.EOF where the stream ends between events, and an ERROR event as its error.
+func readEvent(in *input, encoding store.Encoding) (eventType string, object []byte, err error) {
+	if err := awaitEvent(in, encoding); err != nil {
+		return "", nil, err
 	}
 	read := readJSONEvent
 	if encoding == store.Protobuf {
@@ -232,7 +239,14 @@ func readProtobufEvent(in *input) (string, []byte, error) {
 		return "", nil, malformed("a watch event's length is beyond the limit")
 	}
 	frame, err := in.take(length)
-	return string(digest.Field(frame, 1)), unwrapProtobuf(digest.Field(digest.Field(frame, 2), 1)), err
+	if err != nil {
+		return "", nil, err
+	}
+	object := unwrapProtobuf(digest.Field(digest.Field(frame, 2), 1))
+	if object == nil {
+		return "", nil, malformed("a watch event has no whole object")
+	}
+	return string(digest.Field(frame, 1)), object, nil
 }
 
 func readJSONEvent(in *input) (string, []byte, error) {
@@ -248,10 +262,19 @@ func readJSONEvent(in *input) (string, []byte, error) {
 	return gjson.Get(text, "type").Str, event[object.Index : object.Index+len(object.Raw)], nil
 }
 
-// unwrapProtobuf takes an object out of its envelope.
+// unwrapProtobuf takes an object out of its envelope. It returns nil unless the
+// envelope is sound to its end, since damage inside a string shows nowhere else.
 func unwrapProtobuf(envelope []byte) []byte {
-	if inner, found := bytes.CutPrefix(envelope, []byte(protobufMagic)); found {
-		return digest.Field(inner, 2)
+	inner, found := bytes.CutPrefix(envelope, []byte(protobufMagic))
+	if !found {
+		return nil
 	}
-	return nil
+	for rest := inner; len(rest) > 0; {
+		_, _, size := protowire.ConsumeField(rest)
+		if size < 0 {
+			return nil
+		}
+		rest = rest[size:]
+	}
+	return digest.Field(inner, 2)
 }

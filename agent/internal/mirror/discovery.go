@@ -85,7 +85,7 @@ func (m *Mirror) refreshCatalog(ctx context.Context) (complete bool) {
 	}
 	complete = m.keepUnprovenRemovals(limited, l, previous, catalog)
 	for group := range catalog.Failed {
-		if m.watchesGroup(catalog, group) {
+		if m.cfg.Digester.Settings.WatchesGroup(group, m.cfg.Server) {
 			complete = false
 		} else {
 			delete(catalog.Failed, group)
@@ -93,11 +93,6 @@ func (m *Mirror) refreshCatalog(ctx context.Context) (complete bool) {
 	}
 	m.reconcile(ctx, catalog)
 	return complete
-}
-
-func (m *Mirror) watchesGroup(catalog *Catalog, group string) bool {
-	return m.cfg.Digester.Settings.Watched(group, "", m.cfg.Server) ||
-		slices.ContainsFunc(catalog.APIs, func(api *API) bool { return api.Group == group && m.Watches(api) })
 }
 
 // keepUnprovenRemovals puts back each kind with objects that discovery no longer

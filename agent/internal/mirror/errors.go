@@ -27,6 +27,7 @@ var (
 	errStalled     = errors.New("the list stopped answering")
 	errSlow        = errors.New("the list is not answering; still waiting")
 	errClosedEarly = errors.New("the server closes the watch at once")
+	errUnfinished  = malformed("a watch event never ends")
 	errNoVersion   = errors.New("the list has no resourceVersion, so it cannot be watched and is listed again and again")
 	errTooLarge    = fmt.Errorf("an object is larger than the limit of %d MiB; exclude its kind", maxObjectBytes>>20)
 )

@@ -32,6 +32,9 @@ type feed struct {
 	damagedInARow           int
 	noStreaming, noProtobuf bool
 	relistAt                time.Time
+	// unfinishedAfter is the version after which an event last failed to end.
+	unfinishedAfter string
+	listFailed      bool
 
 	// The mirror's lock guards the rest.
 	cancelAttempt context.CancelCauseFunc
@@ -49,7 +52,10 @@ type feed struct {
 	// hidden marks a forbidden kind that the settings say to leave out silently.
 	hidden bool
 	// nameless counts the objects that could not be stored since the last list.
-	nameless      int
+	nameless int
+	listedAt time.Time
+	// relistDue asks for a list though no change was missed.
+	relistDue     bool
 	eventRate     float64
 	eventsCounted uint64
 }
@@ -78,7 +84,7 @@ func (f *feed) attempt(ctx context.Context) (err error) {
 	defer cancel(nil)
 	f.m.mu.Lock()
 	f.cancelAttempt = cancel
-	gap, minor := f.gap, minorOf(f.m.version)
+	mustList, minor := f.gap || f.relistDue, minorOf(f.m.version)
 	f.m.mu.Unlock()
 	defer func() {
 		if cause := context.Cause(ctx); cause != nil {
@@ -88,8 +94,9 @@ func (f *feed) attempt(ctx context.Context) (err error) {
 
 	f.reducer = f.m.cfg.Digester.For(f.typ, minor)
 	var w *watch
-	if gap || f.m.store.Version(f.scope) == "" || (!f.relistAt.IsZero() && time.Now().After(f.relistAt)) {
-		if w, err = f.list(ctx, minor); err != nil {
+	if mustList || f.m.store.Version(f.scope) == "" || (!f.relistAt.IsZero() && time.Now().After(f.relistAt)) {
+		w, err = f.list(ctx, minor)
+		if f.listFailed = err != nil; f.listFailed {
 			return &listError{err}
 		}
 		f.relistAt = time.Time{}
@@ -125,8 +132,7 @@ func (f *feed) recover(ctx context.Context, err error) time.Duration {
 	} else if code == http.StatusNotFound {
 		signal(f.m.rediscover)
 	}
-	// An event that cannot be decoded would come again at every resume.
-	stuck := (errors.Is(err, digest.ErrDamaged) || errors.Is(err, errTooLarge) || errors.Is(err, errClosedEarly)) && f.noteDamage()
+	stuck := f.noteDamage(err)
 	hide := code == http.StatusForbidden && f.mayHide(ctx)
 
 	var failures int
@@ -149,9 +155,19 @@ func (f *feed) recover(ctx context.Context, err error) time.Duration {
 	return max(delay, retryAfter(err))
 }
 
-// noteDamage reports whether malformed answers keep coming. JSON is then
-// tried, in which one odd object does not spoil the rest.
-func (f *feed) noteDamage() bool {
+// noteDamage reports whether malformed answers keep coming, as an event that
+// cannot be decoded does at every resume. JSON is then tried, in which one odd
+// object does not spoil the rest.
+func (f *feed) noteDamage(err error) bool {
+	if errors.Is(err, errUnfinished) {
+		// This takes long to notice, so twice in one place is enough.
+		before := f.unfinishedAfter
+		f.unfinishedAfter = f.m.store.Version(f.scope)
+		return f.unfinishedAfter == before
+	}
+	if !errors.Is(err, digest.ErrDamaged) && !errors.Is(err, errTooLarge) && !errors.Is(err, errClosedEarly) {
+		return false
+	}
 	f.damagedInARow++
 	f.noProtobuf = f.noProtobuf || f.damagedInARow > 3
 	return f.damagedInARow >= 3

@@ -155,7 +155,7 @@ func (in *input) jsonValue() ([]byte, error) {
 	var scan jsonScan
 	for {
 		if end, found := scan.advance(in.unread); found {
-			return in.skip(end), nil
+			return in.take(uint64(end))
 		}
 		if scan.depth > maxJSONDepth {
 			return nil, malformed("JSON is nested too deeply")

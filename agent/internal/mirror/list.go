@@ -58,6 +58,7 @@ func (f *feed) list(ctx context.Context, serverMinor int) (w *watch, err error) 
 	f.newest.Store(newestOf(l.records))
 	f.m.update(func() {
 		f.hasData, f.loaded, f.hidden, f.nameless, f.confirmedAt = true, true, false, l.nameless, started
+		f.listedAt, f.relistDue = time.Now(), false
 		// A rewind noticed meanwhile has interrupted this attempt, and its gap stands.
 		f.gap = f.gap && ctx.Err() != nil
 		if _, listFailed := errors.AsType[*listError](f.problem); listFailed {
@@ -130,9 +131,14 @@ func (l *listing) pages(ctx context.Context) (version string, err error) {
 }
 
 func (l *listing) pageWithRetries(ctx context.Context, query url.Values) (Page, error) {
+	attempts := l.m.cfg.ListAttempts
+	if l.listFailed && !query.Has("continue") {
+		// No page is at stake, and the feed's own backoff grows further.
+		attempts = 1
+	}
 	for attempt, before := 1, len(l.records); ; attempt++ {
 		page, err := l.page(ctx, query)
-		if err == nil || isFinal(err) || errors.Is(err, errStalled) || attempt >= l.m.cfg.ListAttempts {
+		if err == nil || isFinal(err) || errors.Is(err, errStalled) || attempt >= attempts {
 			return page, err
 		}
 		l.truncate(before)

@@ -32,6 +32,8 @@ type watch struct {
 	openedAt, answeredAt time.Time
 	// lastEvent is the time since answeredAt.
 	lastEvent atomic.Int64
+	// eventBegan is the time since answeredAt of an event that has partly arrived, or 0.
+	eventBegan atomic.Int64
 }
 
 // openWatch starts a watch, or a streaming list for an empty version.
@@ -76,6 +78,24 @@ func (w *watch) silence(now time.Time) time.Duration {
 	return now.Sub(w.answeredAt) - time.Duration(w.lastEvent.Load())
 }
 
+// next reads an event, and notes meanwhile that one is under way.
+func (w *watch) next() (eventType string, object []byte, err error) {
+	if err := awaitEvent(&w.in, w.encoding); err != nil {
+		return "", nil, err
+	}
+	w.eventBegan.Store(int64(max(time.Since(w.answeredAt), 1)))
+	defer w.eventBegan.Store(0)
+	return readEvent(&w.in, w.encoding)
+}
+
+// completeUntil moves a time back to the start of an event that has not ended.
+func (w *watch) completeUntil(at time.Time) time.Time {
+	if began := time.Duration(w.eventBegan.Load()); began > 0 && w.answeredAt.Add(began).Before(at) {
+		return w.answeredAt.Add(began)
+	}
+	return at
+}
+
 func (w *watch) caughtUp(now time.Time) bool {
 	age := now.Sub(w.answeredAt)
 	return age >= busySettleTime || (age >= settleTime && w.silence(now) >= quietTime)
@@ -98,7 +118,7 @@ func (f *feed) follow(w *watch) error {
 	}()
 
 	for applied := false; ; applied = true {
-		eventType, raw, err := readEvent(&w.in, w.encoding)
+		eventType, raw, err := w.next()
 		if err == nil {
 			err = f.apply(eventType, w.encoding, raw)
 		}
@@ -134,7 +154,9 @@ func (f *feed) apply(eventType string, encoding store.Encoding, raw []byte) erro
 	defer f.m.noteChange(f.scope.GroupKind, true)
 	if eventType == deleted {
 		record, err := f.reducer.Identify(encoding, raw)
-		if err == nil {
+		if errors.Is(err, digest.ErrNameless) || (err == nil && record.Name() == "") {
+			return malformed("a deletion names no object")
+		} else if err == nil {
 			s.Delete(f.scope, record)
 		}
 		return err
