@@ -1,6 +1,7 @@
 package digest
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -75,7 +76,12 @@ func (r *Reducer) render(encoding store.Encoding, raw []byte) ([]byte, error) {
 			set.Spec.VolumeClaimTemplates[i].APIVersion, set.Spec.VolumeClaimTemplates[i].Kind = "v1", store.Claims.Kind
 		}
 	}
-	return json.Marshal(typed)
+	manifest, err := json.Marshal(typed)
+	// A server that knows a kind's status always sends it, even if it is empty.
+	if rest, empty := bytes.CutSuffix(manifest, []byte(`,"status":{}}`)); empty && Field(raw, r.statusField) == nil {
+		manifest = append(rest, '}')
+	}
+	return manifest, err
 }
 
 // withoutManagedFields returns bytes that are valid until o.buffer is used again.
