@@ -28,7 +28,7 @@ import (
 func TestNoToken(t *testing.T) {
 	t.Parallel()
 	f := twoClusters(t)
-	for _, path := range []string{"/v1/status", "/v1/clusters/east", "/v1/resources", "/v1/watch"} {
+	for _, path := range []string{"/v1/status", "/v1/clusters/east", "/v1/resources", "/v1/watch", "/k8s/api/v1/configmaps"} {
 		refused(t, f.as("").Get(path, nil), http.StatusUnauthorized, "no token")
 	}
 	refused(t, f.as(rand.Text()).Get("/v1/status", nil), http.StatusUnauthorized, "")

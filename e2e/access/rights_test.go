@@ -36,6 +36,7 @@ var (
 	}
 	manifestReads = []call{
 		{"GET", "/v1/clusters/CLUSTER/manifest?kind=cm&namespace=CLUSTER&name=settings", ""},
+		{"GET", "/k8s/clusters/CLUSTER/api/v1/namespaces/CLUSTER/configmaps/settings", ""},
 		{"POST", "/v1/apps/shop/live-objects", `{"cluster": "CLUSTER"}`},
 		{"POST", "/v1/apps/shop/diff", `{"cluster": "CLUSTER"}`},
 	}
@@ -104,7 +105,7 @@ func TestCallerLimitedToOneCluster(t *testing.T) {
 	refused(t, limited.Get("/v1/watch?cluster=west", nil), http.StatusForbidden, "lacks the right")
 	refused(t, limited.Get("/v1/apps/west-only/tree", nil), http.StatusNotFound, "in no cluster")
 
-	for _, path := range []string{"/v1/status", "/v1/clusters", "/v1/apps", "/v1/resources", "/v1/resources?countBy=cluster", "/v1/resources?countBy=app"} {
+	for _, path := range []string{"/v1/status", "/v1/clusters", "/v1/apps", "/v1/resources", "/v1/resources?countBy=cluster", "/v1/resources?countBy=app", "/k8s/api/v1/configmaps"} {
 		var theirs, all string
 		must(t, limited.Get(path, &theirs))
 		must(t, f.admin().Get(path, &all))

@@ -33,7 +33,7 @@ func TestSecretValuesAndTokensAreNowhere(t *testing.T) {
 		treePath(app), "/v1/status", "/v1/clusters", "/v1/clusters/prod", "/v1/resources?kind=secrets", "/metrics",
 		"/v1/clusters/prod/namespaces/" + app + "/top-level", objectPath("prod", "hierarchy", "Secret", app, "tracked"),
 		objectPath("prod", "manifest", "Secret", app, "tracked"), objectPath("prod", "manifest", "Secret", app, "untracked"),
-		objectPath("prod", "manifest", "Secret", "argocd", "prod"),
+		objectPath("prod", "manifest", "Secret", "argocd", "prod"), "/k8s/clusters/prod/api/v1/secrets",
 	} {
 		var answer string
 		must(t, w.hub.Get(path, &answer))

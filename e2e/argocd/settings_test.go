@@ -13,6 +13,8 @@ import (
 
 	"github.com/shoal-fleet/shoal/e2e/internal/harness"
 	"github.com/shoal-fleet/shoal/e2e/internal/harness/fault"
+	"github.com/shoal-fleet/shoal/e2e/internal/sample"
+	"github.com/shoal-fleet/shoal/internal/health"
 	"github.com/shoal-fleet/shoal/protocol"
 )
 
@@ -22,6 +24,24 @@ func verdicts(found *protocol.SearchResponse) string {
 
 func appsOf(found *protocol.SearchResponse) string {
 	return joined(found.Items, func(r *protocol.Resource) string { return r.Name + "=" + r.App })
+}
+
+// The cache judges a few fields of each object's protobuf. Package health tests the rules, on whole JSON.
+func TestBuiltInHealthEqualsThatOfTheWholeObject(t *testing.T) {
+	w, ns := setup(t, "rules")
+	w.Apply(t, sample.HealthCases(ns))
+	w.Delete(t, configMap(t, ns, "held"))
+	checks := health.NewChecks(nil, nil, true)
+	for _, o := range sample.HealthCases(ns) {
+		if o.GetNamespace() != ns {
+			continue
+		}
+		manifest, err := w.Get(t, o).MarshalJSON()
+		must(t, err)
+		want := checks.For(o.GroupVersionKind()).JSON(manifest)
+		await(t, w.hub, objectPath("prod", "hierarchy", o.GetKind(), ns, o.GetName()), func(h *protocol.Hierarchy) string { return verdict(h.Nodes[0].Health) },
+			verdict(&protocol.Health{Status: want.Status.String(), Message: want.Message}))
+	}
 }
 
 func TestHealthOfCustomResources(t *testing.T) {
