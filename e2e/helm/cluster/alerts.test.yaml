@@ -2,6 +2,7 @@
 rule_files: [../../../charts/shoal/files/alerts.yaml]
 tests:
 - name: a healthy fleet
+  interval: 1m
   input_series:
   - {series: 'shoal_settled{job="shoal", pod="hub"}', values: 1x90}
   - {series: 'shoal_clusters{job="shoal", pod="hub", condition="successful"}', values: 9x90}
@@ -24,6 +25,7 @@ tests:
   promql_expr_test:
   - {expr: 'max_over_time(ALERTS{alertstate="firing"}[90m])', eval_time: 90m, exp_samples: []}
 - name: a fleet with every fault
+  interval: 1m
   input_series:
   - {series: 'shoal_clusters{job="shoal", pod="hub", condition="unowned"}', values: 1x90}
   - {series: 'shoal_clusters{job="shoal", pod="hub", condition="failed"}', values: 1x90}

@@ -20,7 +20,7 @@ import (
 
 const viewer = "shoal-viewer"
 
-// markers is the answer to a search that needs every cluster.
+// markers is the answer to a search that needs every registered cluster.
 type markers struct {
 	Items   []struct{ Cluster string }
 	Missing []any
@@ -35,7 +35,7 @@ func (m markers) check() error {
 
 func (s *site) searchByPortForward() error {
 	var answer markers
-	if err := outputJSON(s.shoalCommand(viewer, "search", "--kind", "ConfigMap", "--name", "marker", "--output", "json"), &answer); err != nil {
+	if err := outputJSON(s.shoalCommand(viewer, "search", "--cluster-selector", "env=test", "--kind", "ConfigMap", "--name", "marker", "--output", "json"), &answer); err != nil {
 		return err
 	}
 	return answer.check()
@@ -55,7 +55,7 @@ func (s *site) searchByService(t *testing.T) func() error {
 	}}
 	return func() error {
 		var answer markers
-		if err := hub.Get("/v1/resources?kind=ConfigMap&name=marker", &answer); err != nil {
+		if err := hub.Get("/v1/resources?clusterSelector=env%3Dtest&kind=ConfigMap&name=marker", &answer); err != nil {
 			return err
 		}
 		return answer.check()

@@ -44,7 +44,7 @@ kind: Secret
 metadata:
   name: %[1]s
   namespace: %[2]s
-  labels: {argocd.argoproj.io/secret-type: cluster}
+  labels: {argocd.argoproj.io/secret-type: cluster, env: test}
 stringData:
   name: %[1]s
   server: https://api.%[3]s.svc
