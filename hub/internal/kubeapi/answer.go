@@ -81,7 +81,7 @@ func (c *call) fail(err error) {
 		c.w.Header().Set("Allow", http.MethodGet)
 	}
 	// Clients drop the body of a failed discovery, but they do print warnings.
-	if c.served == nil {
+	if c.discovering {
 		c.warn(failure.Message)
 	}
 	c.w.WriteHeader(int(failure.Code))

@@ -82,7 +82,6 @@ func (c *call) serveGroups(core bool, name string) error {
 	}
 	// Clients keep discovery for hours, so an empty one must not pass for the truth.
 	if len(c.served.Items) == 0 && len(c.served.Missing) > 0 {
-		c.warnOf(c.served.Missing, leftOut)
 		return cannotAnswer(c.served.Missing)
 	}
 	groups := c.groups(core)

@@ -39,6 +39,8 @@ type call struct {
 	query url.Values
 	// served is the discovery of the endpoint. Its Cluster is empty for the fleet.
 	served *protocol.DiscoverResponse
+	// discovering is set for /api, /apis and what they lead to, down to a version.
+	discovering bool
 	// streaming is set once the headers of a watch have been sent.
 	streaming bool
 }
@@ -65,6 +67,8 @@ func (c *call) serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	_, rest, isAPI := splitGroup(path)
+	c.discovering = isAPI && len(rest) <= 1
 	// This comes first, so that nothing at all is answered without the access check.
 	if c.served, err = c.client.Discover(ctx, &protocol.DiscoverRequest{Cluster: cluster}); err != nil {
 		return err
