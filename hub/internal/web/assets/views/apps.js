@@ -13,6 +13,8 @@ import { groupBy, rollouts, standing } from './rollout.js';
 const PAGE_SIZE = 5000;
 const MAX_COLUMNS = 10;
 const MAX_DOTS = 28;
+const MAX_NAMED = 4;
+const ROWS_AT_ONCE = 100;
 const SHADES = 4;
 
 /** @type {import('../ui/parts.js').Field[]} */
@@ -35,6 +37,11 @@ export function openApps(scope, params) {
   const { app, cluster, clusterSelector, applicationSet, appSelector, health, pageToken } = params;
   const selection = { app, cluster, clusterSelector, applicationSet, appSelector };
   let rows, watching;
+  let limit = ROWS_AT_ONCE;
+  const showMore = () => {
+    limit += ROWS_AT_ONCE;
+    scope.redraw();
+  };
   const onData = ({ items, nextPageToken }) => {
     rows = rollouts(items);
     // A watch starts with every app that it selects, so only a selection that fits on one page gets one.
@@ -50,7 +57,8 @@ export function openApps(scope, params) {
       clustersNotice(missing, 'could not answer'),
       (nextPageToken || pageToken) && notice('Note', 'There are more apps than fit on one page.',
         'Pages go by name, and a row may go on in others. Select its name to see all of it, or filter.'),
-      h('section.panel', null, items.length > 0 ? matrix(rows, params) : noApps(health || Object.values(selection).some(Boolean))),
+      h('section.panel', null, items.length > 0 ? matrix(rows.slice(0, limit), params) : noApps(health || Object.values(selection).some(Boolean)),
+        rows.length > limit && h('footer', null, h('button', { onclick: showMore }, 'Show more'), ` ${number(limit)} of ${number(rows.length)} rows, troubled and mixed ones first.`)),
       pager(params, nextPageToken),
     ]),
   ];
@@ -80,7 +88,7 @@ function matrix(rows, params) {
     h('thead', null, h('tr', null, ['App', 'Versions'].map((column) => h('th', { scope: 'col' }, column)),
       columns.map((column) => h('th', { scope: 'col', css: { width: percent(0.72 / columns.length) } }, column)))),
     h('tbody', null, rows.map((row) => h('tr', { key: row.name, 'data-app': row.name },
-      h('th', { scope: 'row' }, anchor(rowLink(row, params), row.name), row.image && row.image !== row.name && h('div.muted', null, `image ${row.image}`)),
+      h('th', { scope: 'row' }, anchor(rowLink(row, params), row.name), !row.name.includes(row.image) && h('div.muted', null, `image ${row.image}`)),
       h('td.spread', null, spread(row)),
       fits ? clusters.map((id) => h('td', { key: id }, cellsIn(row, id))) : h('td.wide', null, byVersion(row)))))));
 }
@@ -130,9 +138,10 @@ function byVersion(row) {
   });
 }
 
-function dot(app, index) {
+function dot(app, index, all) {
+  const named = all.length <= MAX_NAMED;
   return h('a.dot', {
     key: `${app.name} ${app.cluster}`, href: app.cluster ? appLink(app.name, app.cluster) : null, title: describe(app), tabindex: rovingStop(index),
-    class: tone(standing(app)),
-  }, stateIcon(standing(app)));
+    class: [tone(standing(app)), named && 'named'],
+  }, stateIcon(standing(app)), named && (app.cluster || 'Not registered'));
 }

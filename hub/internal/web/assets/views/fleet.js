@@ -45,10 +45,13 @@ function totals(status, clusters, agents) {
       tally(agents.map(({ state }) => state)).map(countBadge),
       agents.length > 0 && muted(`${bytes(sum(agents, (agent) => agent.loadBytes))} cached`),
     ]),
-    total('Placement', status.settled ? 'Settled' : 'Not settled', [
-      moving > 0 && badge('Syncing', `${count(moving, 'cluster')} moving`),
-      muted(status.settled ? 'Every cluster is where it belongs' : status.unsettledReason),
-    ]));
+    placement(status, moving));
+}
+
+/** The watch reports a move before the polled status does. */
+function placement({ settled, unsettledReason }, moving) {
+  if (moving > 0) return total('Placement', 'Not settled', h('span', { title: unsettledReason }, badge('Syncing', `${count(moving, 'cluster')} moving`)));
+  return total('Placement', settled ? 'Settled' : 'Not settled', muted(settled ? 'Every cluster is where it belongs' : unsettledReason));
 }
 
 const scrollToList = () => document.querySelector('[aria-label=Clusters]').scrollIntoView();

@@ -12,7 +12,7 @@ import { badge, icon, stateIcon, tone } from '../ui/status.js';
 const ROLES = { owner: 'Owner', standby: 'Standby', arriving: 'Moving in', leaving: 'Moving out' };
 const MIN_CARD_WIDTH = 250;
 const MEAN_TILE_AREA = 260;
-const HEIGHT = { least: 170, most: 480, step: 40 };
+const HEIGHT = { few: 170, many: 250, most: 480, step: 40 };
 const MAX_PAGE_WIDTH = 1600;
 // A cluster with no objects yet is drawn at this share of the mean, so that it can be seen.
 const MIN_WEIGHT = 0.35;
@@ -34,10 +34,15 @@ export function fleetMap(agents, clusters) {
   const rows = Math.ceil(cards.length / Math.max(1, Math.floor(room / MIN_CARD_WIDTH)));
   const columns = Math.max(Math.ceil(cards.length / rows) || 1, room > 900 ? 2 : 1);
   const width = room / columns - 24;
-  const needed = (Math.max(...cards.map((card) => card.copies.length)) * MEAN_TILE_AREA) / width;
-  const frame = { width, height: Math.min(HEIGHT.most, Math.max(HEIGHT.least, HEIGHT.step * Math.ceil(needed / HEIGHT.step))) };
+  const frame = { width, height: heightFor(Math.max(...cards.map((card) => card.copies.length)), width) };
   const fullest = Math.max(...cards.map((card) => weightOf(card.copies)));
   return panel('Agents', legend(), h('div.map', { css: { '--columns': columns } }, cards.map((card) => agentCard(card, frame, fullest))));
+}
+
+function heightFor(tiles, width) {
+  if (tiles <= 6) return HEIGHT.few;
+  const needed = HEIGHT.step * Math.ceil((tiles * MEAN_TILE_AREA) / width / HEIGHT.step);
+  return Math.min(HEIGHT.most, Math.max(HEIGHT.many, needed));
 }
 
 const weightOf = (copies) => sum(copies, (copy) => copy.weight);
@@ -90,19 +95,27 @@ function tile({ cluster, role }, box, frame, index) {
   const name = cluster.name || cluster.id;
   const moving = role === 'arriving' || role === 'leaving';
   const mark = cluster.state === 'Synced' ? moving && icon(role) : stateIcon(cluster.state);
-  const labelled = box.width >= 90 && box.height >= 24;
+  const size = sizeOf(box, name, mark);
   const title = [name, cluster.state, rolesOf(cluster).length > 0 && ROLES[role].toLowerCase(), count(objectsOf(cluster), 'object')].filter(Boolean).join(', ');
   return h('a.tile', {
     key: cluster.id, href: clusterLink(cluster.id), title, 'aria-label': title, tabindex: rovingStop(index),
-    class: [tone(cluster.state), role, !labelled && 'small'], 'data-cluster': cluster.id,
+    class: [tone(cluster.state), role, size], 'data-cluster': cluster.id,
     onmouseenter: markCopies, onmouseleave: markCopies, onfocus: markCopies, onblur: markCopies,
     css: {
       left: percent(box.x / frame.width), top: percent(box.y / frame.height),
       width: percent(box.width / frame.width), height: percent(box.height / frame.height),
     },
   },
-  labelled ? h('span.name', null, moving && icon(role), stateIcon(cluster.state), h('span', null, name)) : mark,
-  labelled && box.height >= 44 && h('span.size', null, `${compact(objectsOf(cluster))} objects`, role !== 'owner' && ` · ${ROLES[role].toLowerCase()}`));
+  size === 'small' ? mark : h('span.name', null, mark, h('span', null, name)),
+  size === 'large' && h('span.size', null, `${compact(objectsOf(cluster))} objects`, role !== 'owner' && box.width >= 170 && ` · ${ROLES[role].toLowerCase()}`));
+}
+
+/** A large tile has a name and a count, a medium one a name that may wrap, and a small one at most a mark. */
+function sizeOf({ width, height }, name, mark) {
+  if (width >= 110 && height >= 44) return 'large';
+  const lines = Math.floor((height - 6) / 13);
+  const letters = Math.floor((width - 10) / 6.5);
+  return letters >= 5 && lines * letters >= Math.min(name.length, 16) + (mark ? 6 : 2) ? 'medium' : 'small';
 }
 
 /** Shows where else the cluster under the pointer is held. */

@@ -1,7 +1,7 @@
 // Works out which version of an app each cluster runs.
 
 import { naturally, splitImage } from '../lib/format.js';
-import { healthOf, rank } from '../ui/status.js';
+import { healthOf, isTrouble, rank } from '../ui/status.js';
 
 /**
  * @typedef {object} Rollout
@@ -25,7 +25,7 @@ export function groupBy(items, keyOf) {
 /** One state for an app: its health, unless being stale is worse. */
 export const standing = (app) => (app.freshness?.stale && rank(healthOf(app)) > rank('Stale') ? 'Stale' : healthOf(app));
 
-/** @returns {Rollout[]} */
+/** @returns {Rollout[]} those in trouble, then those with mixed versions, then the rest */
 export function rollouts(apps) {
   return [...groupBy(apps, (app) => app.group || app.name)].map(([name, members]) => {
     const images = members.map((app) => app.images.map(splitImage));
@@ -34,7 +34,12 @@ export function rollouts(apps) {
       .sort((a, b) => rank(standing(a.app)) - rank(standing(b.app)) || naturally(a.app.cluster, b.app.cluster));
     const versions = [...new Set(cells.map((cell) => cell.version))].filter(Boolean).sort(naturally).reverse();
     return { name, image, cells, versions };
-  }).sort((a, b) => naturally(a.name, b.name));
+  }).sort((a, b) => calmness(a) - calmness(b) || naturally(a.name, b.name));
+}
+
+function calmness({ cells, versions }) {
+  if (isTrouble(healthOf(cells[0].app))) return 0;
+  return versions.length > 1 ? 1 : 2;
 }
 
 // Clusters often pull one image from different registries, so only the last part of its name counts.
