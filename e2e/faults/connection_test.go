@@ -74,7 +74,7 @@ func TestSilenceIsNeverConfirmed(t *testing.T) {
 		died := time.Now()
 		r.eventually("answers to say stale", func() error {
 			asked, freshness := time.Now(), r.cache.Status().Freshness
-			if freshness.ConfirmedAt.AsTime().After(died) || (!freshness.Stale && asked.Sub(died) > 3*confirmInterval) {
+			if freshness.ConfirmedAt.AsTime().After(died) || (!freshness.Stale && asked.Sub(died) > 3*r.interval) {
 				t.Fatalf("%s after the connection died, the freshness is {%v}", asked.Sub(died), freshness)
 			} else if !freshness.Stale {
 				return fmt.Errorf("freshness {%v}", freshness)

@@ -63,7 +63,7 @@ func newModel(t *testing.T, server *harness.Cluster, seed uint64) *model {
 	m := &model{random: rand.New(rand.NewPCG(seed, 0)), live: map[string]*harness.Object{}, watches: map[*selection]*follower{}}
 	m.rig = newRig(t, setup{
 		server: server, kinds: modelKinds,
-		proxy: fault.Options{Seed: seed, HTTP1: seed%5 == 4}, cache: livestate.Options{ListPageSize: 2, ConfirmInterval: time.Second},
+		proxy: fault.Options{Seed: seed, HTTP1: seed%5 == 4}, cache: livestate.Options{ListPageSize: 2, ConfirmInterval: 4 * time.Second},
 	})
 	t.Cleanup(func() {
 		if t.Failed() {

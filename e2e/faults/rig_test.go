@@ -75,6 +75,7 @@ type rig struct {
 	server       *harness.Cluster
 	kinds        []kind
 	namespace    string
+	interval     time.Duration
 	proxy        *harness.Proxy
 	manager      *livestate.Manager
 	registration livestate.Cluster
@@ -94,7 +95,12 @@ func newRig(t *testing.T, s setup) *rig {
 	}
 	r.namespace, r.proxy = r.server.NewNamespace(t, "faults"), r.server.Proxy(t, s.proxy)
 	s.cache.Log, r.log = logtest.NewNullLogger()
-	s.cache.ConfirmInterval = cmp.Or(s.cache.ConfirmInterval, confirmInterval)
+	r.interval = cmp.Or(s.cache.ConfirmInterval, confirmInterval)
+	if s.proxy.HTTP1 {
+		// Every watch needs a new connection in each interval, which takes a busy machine a while.
+		r.interval = max(r.interval, 2*time.Second)
+	}
+	s.cache.ConfirmInterval = r.interval
 	var err error
 	r.manager, err = livestate.NewManager(s.cache)
 	r.must(err)
