@@ -3,13 +3,17 @@ package mirror
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// turnLength is how long a list keeps a process-wide slot before it queues again.
-const turnLength = 500 * time.Millisecond
+const (
+	// turnLength is how long a list keeps a process-wide slot before it queues again.
+	turnLength      = 500 * time.Millisecond
+	objectsPerYield = 32
+)
 
 // turn is a list's claim on the two limits. The process-wide slot is lent for
 // turnLength at a time and is asked for again only when data arrives, so a list
@@ -40,7 +44,10 @@ func (f *feed) takeTurn(ctx context.Context) (*turn, error) {
 
 // proceed notes progress, and waits for a slot if the last one has run out.
 func (t *turn) proceed(ctx context.Context) error {
-	t.progress.Add(1)
+	// Dozens of lists that each ran until preempted would delay gossip and queries by their sum.
+	if t.progress.Add(1)%objectsPerYield == 0 {
+		runtime.Gosched()
+	}
 	if t.holdsProcess.Load() {
 		return nil
 	}
