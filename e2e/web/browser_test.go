@@ -35,6 +35,7 @@ var sharedBrowser = harness.Share(func(t harness.TB) context.Context {
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		// The browser stays on loopback, where hubs have certificates of the tests' own CA.
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.IgnoreCertErrors,
+		// The sandbox cannot start as root, nor on CI hosts that forbid user namespaces.
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0 || os.Getenv("CI") == "true"),
 	)
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
