@@ -112,7 +112,9 @@ func (c *call) beginWatch() error {
 	if !c.streaming {
 		c.streaming = true
 		c.w.Header().Set("X-Accel-Buffering", "no")
-		c.w.WriteHeader(http.StatusOK)
+		if c.w.WriteHeader(http.StatusOK); c.onBegin != nil {
+			c.onBegin()
+		}
 	}
 	return c.flush()
 }

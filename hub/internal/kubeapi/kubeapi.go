@@ -41,8 +41,9 @@ type call struct {
 	served *protocol.DiscoverResponse
 	// discovering is set for /api, /apis and what they lead to, down to a version.
 	discovering bool
-	// streaming is set once the headers of a watch have been sent.
+	// streaming is set once the headers of a watch have been sent, and onBegin, if any, is called then.
 	streaming bool
+	onBegin   func()
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {

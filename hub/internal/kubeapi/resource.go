@@ -116,13 +116,16 @@ func (r *read) readOptions() (err error) {
 	return nil
 }
 
-// until runs a watch, which may end without error when the client's time is up.
+// until runs a watch, which ends without error when the client's time, counted from the headers, is up.
 func (r *read) until(ctx context.Context, watch func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// A deadline would be passed on, and its error could come back before ctx knows of it.
 	if seconds := r.options.TimeoutSeconds; seconds != nil && *seconds > 0 {
-		defer time.AfterFunc(time.Duration(min(*seconds, 1<<31))*time.Second, cancel).Stop()
+		r.onBegin = func() {
+			timer := time.AfterFunc(time.Duration(min(*seconds, 1<<31))*time.Second, cancel)
+			context.AfterFunc(ctx, func() { timer.Stop() })
+		}
 	}
 	if err := watch(ctx); ctx.Err() == nil {
 		return err
