@@ -33,6 +33,8 @@ type Shared struct {
 	ConstantBackoff bool
 	// ListSlots bounds the lists that are being read, in all clusters together.
 	ListSlots *semaphore.Weighted
+	// FirstSyncs bounds the clusters that are being listed from nothing.
+	FirstSyncs *semaphore.Weighted
 
 	Events prometheus.Counter
 	// Lists has the label "result".
@@ -132,8 +134,13 @@ func (m *Mirror) Run(ctx context.Context) {
 	for _, f := range m.feeds {
 		f.start(ctx)
 	}
+	seeded := len(m.feeds) > 0
 	m.mu.Unlock()
-	m.workers.Go(func() { m.keepDiscovering(ctx) })
+	m.workers.Go(func() {
+		if seeded || m.awaitFirstTurn(ctx) {
+			m.keepDiscovering(ctx)
+		}
+	})
 	m.keepConfirming(ctx)
 	m.workers.Wait()
 	m.client.Load().close()
