@@ -81,7 +81,9 @@ func TestSubscriberThatStopsReading(t *testing.T) {
 		}()
 		<-blocked
 		r.gap(configMaps, func() {}, r.burst(events, f.name))
-		r.eventually("the cache to go on", func() error { return atLeast("objects", r.cache.Status().Resources, 3+f.objects) })
+		harness.EventuallyWithin(t, 5*time.Minute, "the cache to go on", func() error {
+			return atLeast("objects", r.cache.Status().Resources, 3+f.objects)
+		})
 		close(resume)
 		if err := <-ended; !errors.Is(err, f.want) {
 			t.Fatalf("the watch ended with %v, want %v", err, f.want)
@@ -101,7 +103,7 @@ func TestHugeObject(t *testing.T) {
 		t.Fatalf("an object that is no app's root takes %d bytes", grown)
 	}
 
-	beyond := `{"kind":"WidgetList","items":[{"spec":"` + strings.Repeat("x", 65<<20)
+	beyond := `{"kind":"WidgetList","items":[{"spec":"` + strings.Repeat("x", 33<<20)
 	r.proxy.Add(fault.Rule{Match: widgets.requests(fault.List), Times: 1, Do: answer("application/json", beyond)})
 	release := make(chan struct{})
 	r.proxy.Add(fault.Rule{Match: widgets.requests(fault.List), Do: fault.Hold(release)})

@@ -157,6 +157,9 @@ func (in *input) jsonValue() ([]byte, error) {
 		if end, found := scan.advance(in.unread); found {
 			return in.take(uint64(end))
 		}
+		if scan.at > maxObjectBytes {
+			return nil, errTooLarge
+		}
 		if scan.depth > maxJSONDepth {
 			return nil, malformed("JSON is nested too deeply")
 		}

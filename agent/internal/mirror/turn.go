@@ -3,6 +3,7 @@ package mirror
 import (
 	"context"
 	"fmt"
+	"io"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -21,7 +22,7 @@ const (
 // protects its API server, is given up once the list counts as slow.
 type turn struct {
 	feed *feed
-	// progress counts calls of proceed; queueing is set while one waits.
+	// progress counts calls of proceed, and reads; queueing is set while proceed waits.
 	progress                   atomic.Uint64
 	queueing                   atomic.Bool
 	holdsProcess, holdsCluster atomic.Bool
@@ -58,6 +59,17 @@ func (t *turn) proceed(ctx context.Context) error {
 	}
 	t.holdsProcess.Store(true)
 	return nil
+}
+
+// progressReader counts each read as progress, since one large object on a slow link is not a stall.
+type progressReader struct {
+	io.Reader
+	turn *turn
+}
+
+func (r progressReader) Read(p []byte) (int, error) {
+	defer r.turn.progress.Add(1)
+	return r.Reader.Read(p)
 }
 
 func (t *turn) yield() {
