@@ -16,6 +16,8 @@ const (
 	tick      = 100 * time.Millisecond
 	softTicks = 10
 	hardTicks = 50
+	// graceTicks lets a loop on a starved CPU stop, so that it is not taken for a stuck library call.
+	graceTicks = 10
 
 	strikesAllowed = 3
 	backOff        = time.Minute
@@ -77,17 +79,19 @@ func (r *runner) supervise(manifest string) (Result, error) {
 func await(done <-chan struct{}, b *budget) bool {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	for ticks := 1; ticks <= hardTicks; ticks++ {
+	for ticks := 1; ticks <= hardTicks+graceTicks; ticks++ {
 		select {
 		case <-done:
 			return true
 		case <-ticker.C:
 		}
-		if ticks == softTicks {
+		switch ticks {
+		case softTicks:
 			b.stepLimit.Store(min(b.stepLimit.Load(), fairSteps))
+		case hardTicks:
+			b.stepLimit.Store(0)
 		}
 	}
-	b.stepLimit.Store(0)
 	return false
 }
 
