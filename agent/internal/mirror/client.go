@@ -112,7 +112,7 @@ func (l *lane) connect(config *rest.Config) (err error) {
 			ForceAttemptHTTP2:   true,
 			DisableCompression:  true,
 			MaxIdleConnsPerHost: 8,
-			HTTP2:               &http.HTTP2Config{MaxReceiveBufferPerStream: streamWindow, MaxReadFrameSize: 64 << 10},
+			HTTP2:               &http.HTTP2Config{MaxReceiveBufferPerStream: streamWindow, MaxReadFrameSize: 16 << 10},
 		}
 	}
 	l.transport, err = rest.HTTPWrappersForConfig(config, transport)
@@ -217,6 +217,8 @@ func (l *lane) do(ctx context.Context, r request) (*response, error) {
 		defer result.close()
 		return nil, refusal(resp, result)
 	}
+	// The transport holds on to resp for as long as a watch lasts.
+	resp.Header = nil
 	return result, nil
 }
 

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ type feed struct {
 	// newest is the record that changed last, which a rewind would undo first.
 	newest atomic.Pointer[store.Record]
 
-	// Only the feed's goroutine uses these.
+	// Only the feed's goroutine of the moment uses these.
 	reducer                 *digest.Reducer
 	damagedInARow           int
 	noStreaming, noProtobuf bool
@@ -63,12 +64,30 @@ type feed struct {
 func (f *feed) start(ctx context.Context) {
 	ctx, f.stop = context.WithCancel(ctx)
 	f.done = make(chan struct{})
-	f.m.workers.Go(func() {
-		defer close(f.done)
-		for f.m.awaitReachable(ctx) && pause(ctx, f.recover(ctx, f.attempt(ctx)), nil) {
-			continue
+	f.m.workers.Go(func() { f.run(ctx) })
+}
+
+// run tries until a watch is open, and leaves that to a new goroutine. A watch
+// mostly waits, and would keep the stack that listing and connecting have grown.
+func (f *feed) run(ctx context.Context) {
+	for f.m.awaitReachable(ctx) {
+		attempt, cancel := context.WithCancelCause(ctx)
+		retry := func(err error) {
+			err = cmp.Or(context.Cause(attempt), err)
+			cancel(nil)
+			pause(ctx, f.recover(ctx, err), nil)
 		}
-	})
+		w, err := f.connect(attempt, cancel)
+		if err == nil {
+			f.m.workers.Go(func() {
+				retry(f.follow(w))
+				f.run(ctx)
+			})
+			return
+		}
+		retry(err)
+	}
+	close(f.done)
 }
 
 // interrupt makes the feed start over from its last version. The caller holds the mirror's lock.
@@ -78,42 +97,32 @@ func (f *feed) interrupt() {
 	}
 }
 
-// attempt lists if it must, and then watches until the watch ends.
-func (f *feed) attempt(ctx context.Context) (err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
+// connect lists if it must, and opens a watch.
+func (f *feed) connect(ctx context.Context, cancel context.CancelCauseFunc) (w *watch, err error) {
 	f.m.mu.Lock()
 	f.cancelAttempt = cancel
 	mustList, minor := f.gap || f.relistDue, minorOf(f.m.version)
 	f.m.mu.Unlock()
-	defer func() {
-		if cause := context.Cause(ctx); cause != nil {
-			err = cause
-		}
-	}()
 
 	f.reducer = f.m.cfg.Digester.For(f.typ, minor)
-	var w *watch
 	if mustList || f.m.store.Version(f.scope) == "" || (!f.relistAt.IsZero() && time.Now().After(f.relistAt)) {
 		w, err = f.list(ctx, minor)
 		if f.listFailed = err != nil; f.listFailed {
-			return &listError{err}
+			return nil, &listError{err}
 		}
 		f.relistAt = time.Time{}
 	}
 	if interval := f.m.cfg.RelistInterval; interval > 0 && f.relistAt.IsZero() {
 		f.relistAt = time.Now().Add(jitter(interval))
 	}
-	if w == nil {
-		version := f.m.store.Version(f.scope)
-		if version == "" {
-			return errNoVersion
-		}
-		if w, err = f.openWatch(ctx, version); err != nil {
-			return err
-		}
+	if w != nil {
+		return w, nil
 	}
-	return f.follow(w)
+	version := f.m.store.Version(f.scope)
+	if version == "" {
+		return nil, errNoVersion
+	}
+	return f.openWatch(ctx, version)
 }
 
 type listError struct{ error }
