@@ -14,6 +14,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/shoal-fleet/shoal/e2e/internal/harness"
@@ -43,8 +44,12 @@ func Main(argoCD func(compress bool) Contender) {
 	flag.IntVar(&d.rounds, "rounds", 3, "how often to run each contender")
 	flag.IntVar(&d.events, "events", 2000, "how many Pod updates to send to each")
 	flag.StringVar(&d.output, "output", "../../bin/bench.json", "where to write the medians")
+	skip := flag.String("skip", "", "contenders to leave out, separated by commas")
 	isContender := flag.Bool("contender", false, "run one job from standard input, as the driver's child")
 	flag.Parse()
+	for name := range strings.SplitSeq(*skip, ",") {
+		delete(d.contenders, name)
+	}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var err error

@@ -19,6 +19,8 @@ import (
 
 const (
 	emptyClusters = 10
+	// appsWithHosts bounds the trees whose hosts are compared too, which is slow for Argo CD's cache.
+	appsWithHosts = 50
 	syncedLine    = "synced"
 	// settleTime lets the watches that follow the lists open, so that they are counted.
 	settleTime = time.Second
@@ -100,8 +102,12 @@ func (r *result) measureFull(ctx context.Context, c Contender, j job, config *re
 
 func (r *result) measureTrees(builder TreeBuilder, apps []string) {
 	r.Trees, r.Health = map[string][]string{}, map[string]string{}
-	for _, app := range apps {
-		r.Trees[app] = describe(builder.Tree(app, true))
+	for i, app := range apps {
+		tree := builder.Tree(app, i < appsWithHosts)
+		if i >= appsWithHosts {
+			tree.Hosts = nil
+		}
+		r.Trees[app] = describe(tree)
 	}
 	for key, health := range builder.Health() {
 		r.Health[key] = health.GetStatus() + ": " + health.GetMessage()
@@ -109,10 +115,8 @@ func (r *result) measureTrees(builder TreeBuilder, apps []string) {
 	for figure, hosts := range map[string]bool{"treeMicros": false, "treeWithHostsMicros": true} {
 		runtime.GC()
 		start, cpu, trees := time.Now(), cpuTime(), 0
-		for ; time.Since(start) < time.Second; trees += len(apps) {
-			for _, app := range apps {
-				builder.Tree(app, hosts)
-			}
+		for ; time.Since(start) < time.Second; trees++ {
+			builder.Tree(apps[trees%len(apps)], hosts)
 		}
 		r.Figures[figure] = float64((cpuTime() - cpu).Microseconds()) / float64(trees)
 	}

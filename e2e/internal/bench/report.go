@@ -16,10 +16,13 @@ import (
 const reference = "argocd"
 
 // knownDifferences are the objects on whose health docs/argocd.md says that Shoal differs.
-var knownDifferences = map[string]bool{}
+var knownDifferences = map[string]bool{"batch/Job/health-cases/resumed": true, "/ConfigMap/health-cases/held": true}
 
 func agree(results map[string]result) (err error) {
-	want := results[reference]
+	want, compared := results[reference]
+	if !compared {
+		return errors.New("nothing was compared, because " + reference + " was skipped")
+	}
 	for name, got := range results {
 		if got.Objects != want.Objects {
 			return fmt.Errorf("%s has %d objects, and %s has %d", name, got.Objects, reference, want.Objects)
