@@ -45,7 +45,9 @@ type loop struct {
 	members       []shard.Member
 	weighted      []shard.Cluster
 	placement     shard.Placement
-	lastSlowPoll  time.Time
+	// Weights first changed at reweighedSince and last at reweighedAt, since placement followed them.
+	reweighedSince, reweighedAt time.Time
+	lastSlowPoll                time.Time
 }
 
 func newLoop(a *agent) *loop {
@@ -109,7 +111,7 @@ func (l *loop) pass(ctx context.Context) (busy bool) {
 	busy = l.act(ctx)
 	l.tookOver = l.tookOver || !busy || time.Since(l.stateSince) > takeoverPatience
 	l.publish()
-	return busy
+	return busy || !l.reweighedSince.IsZero()
 }
 
 func (l *loop) setState(state shard.State) {
@@ -157,37 +159,6 @@ func (l *loop) awaitsFellows() bool {
 		countAgents(l.Node.Members(), shard.Joining) > 0
 }
 
-// place computes placement again if its inputs have changed.
-func (l *loop) place(registrations *management.State) {
-	members := l.Node.Members()
-	for i := range members {
-		if members[i].Name == l.Name {
-			members[i].State = l.state
-		}
-	}
-	weighted := make([]shard.Cluster, 0, len(registrations.Clusters))
-	for _, c := range registrations.Clusters {
-		if !c.Skip {
-			weighted = append(weighted, shard.Cluster{ID: c.ID, Weight: l.Node.Weight(c.ID), Pin: c.Pin})
-		}
-	}
-	moved := l.placement.Hash == "" || !slices.Equal(members, l.members) || !slices.Equal(weighted, l.weighted)
-	if moved {
-		l.members, l.weighted, l.placement = members, weighted, l.placer.Place(members, weighted, l.cfg.copies)
-		l.peers.retain(members)
-		l.metrics.placements.Inc()
-	}
-	previous := l.registrations
-	reregistered := previous == nil || !slices.Equal(previous.Clusters, registrations.Clusters)
-	if reregistered {
-		l.Node.ForgetWeights(func(id string) bool { return registrations.Cluster(id) != nil })
-		l.remeasureOutcasts(previous, registrations)
-	}
-	if l.registrations = registrations; moved || reregistered || previous.Apps != registrations.Apps {
-		l.updateHoldings()
-	}
-}
-
 // drained reports whether a leaving agent has no reason to stay.
 func (l *loop) drained() bool {
 	held := 0
@@ -211,7 +182,7 @@ func (l *loop) drained() bool {
 
 func (l *loop) publish() {
 	v := &view{
-		state: l.state, placementHash: l.placement.Hash, participants: countAgents(l.members, shard.Participant),
+		state: l.state, placementHash: l.placementHash(), participants: countAgents(l.members, shard.Participant),
 		tookOver: l.tookOver, holdings: make(map[string]standing, len(l.holdings)),
 	}
 	for id, h := range l.holdings {
