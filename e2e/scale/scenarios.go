@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protojson"
+
 	"github.com/shoal-fleet/shoal/e2e/internal/harness"
 	"github.com/shoal-fleet/shoal/e2e/internal/simulator"
 	"github.com/shoal-fleet/shoal/protocol"
@@ -79,8 +81,9 @@ func (r *rig) measureSearches(f figures) {
 	r.check(r.hub.Get(treePath(cluster, app), tree))
 	image := tree.Nodes[slices.IndexFunc(tree.Nodes, func(n *protocol.ResourceNode) bool { return n.Kind == "Pod" })].Images[0]
 	search := func(query string) float64 {
-		answer := &protocol.SearchResponse{}
-		took := r.timed("/v1/resources?"+query, answer)
+		var text string
+		took, answer := r.timed("/v1/resources?"+query, &text), &protocol.SearchResponse{}
+		r.check(protojson.Unmarshal([]byte(text), answer))
 		if len(answer.Missing) > 0 || len(answer.Items)+len(answer.Counts) == 0 {
 			r.Fatalf("the search %s found nothing, or missed clusters: %v", query, answer.Missing)
 		}
