@@ -76,11 +76,11 @@ func decide(s situation) action {
 	switch {
 	case s.isolated:
 		// It cannot tell whether the others died or it was cut off, and nobody can query it.
-		return action{}
+		return action{verb: keep}
 	case !slices.Contains(s.assigned, s.self):
 		return s.giveUp()
 	case s.phase == peer.Phase_PHASE_SERVING || s.phase == peer.Phase_PHASE_LISTING || s.phase == peer.Phase_PHASE_FETCHING:
-		return action{}
+		return action{verb: keep}
 	}
 	return s.takeOn()
 }
@@ -92,7 +92,7 @@ func (s situation) takeOn() action {
 	inUse := s.anyPeer(func(p peerStanding) bool { return p.GetPhase() > peer.Phase_PHASE_UNMONITORED })
 	switch {
 	case s.phase == peer.Phase_PHASE_FAILED:
-		return action{}
+		return action{verb: keep}
 	case !s.wanted && !inUse:
 		return action{verb: sleep}
 	case s.anyPeer(func(p peerStanding) bool {
@@ -100,7 +100,7 @@ func (s situation) takeOn() action {
 	}):
 		return action{waitsOnWork: true}
 	case s.waited < s.patience():
-		return action{}
+		return action{verb: keep}
 	}
 	return action{verb: list}
 }
@@ -145,7 +145,7 @@ func (s situation) giveUp() action {
 	case s.phase != peer.Phase_PHASE_SERVING && s.phase != peer.Phase_PHASE_LISTING:
 		return action{verb: drop}
 	case s.alone:
-		return action{}
+		return action{verb: keep}
 	case len(s.assigned) == 0:
 		// It fits nowhere, here included.
 		return action{verb: drop}
@@ -156,7 +156,7 @@ func (s situation) giveUp() action {
 		}) {
 			return action{verb: drop}
 		}
-		return action{}
+		return action{verb: keep}
 	}
 	ready := 0
 	for _, p := range s.peers {
@@ -170,7 +170,7 @@ func (s situation) giveUp() action {
 	case ready == len(s.assigned) || (ready > 0 && s.crowded):
 		return action{verb: drop}
 	}
-	return action{}
+	return action{verb: keep}
 }
 
 func (s situation) canReplaceUs(p peerStanding) bool {

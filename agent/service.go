@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/shoal-fleet/shoal/agent/livestate"
 	"github.com/shoal-fleet/shoal/internal/filter"
@@ -171,8 +172,14 @@ func (s *service) Search(ctx context.Context, r *peer.SearchRequest) (*peer.Sear
 			response.Results = append(response.Results, &peer.ClusterResult{Cluster: id, Error: err.Error()})
 			continue
 		}
+		items := make([][]byte, len(page.Items))
+		for i, item := range page.Items {
+			if items[i], err = proto.Marshal(item); err != nil {
+				return nil, statusOf(err)
+			}
+		}
 		response.Results = append(response.Results, &peer.ClusterResult{
-			Cluster: id, Items: page.Items, Truncated: page.More, Counts: page.Counts,
+			Cluster: id, Items: items, Truncated: page.More, Counts: page.Counts,
 			Freshness: page.Freshness, Problems: page.Problems, UnknownKind: page.UnknownKind,
 		})
 		if room -= len(page.Items); page.More {

@@ -27,7 +27,7 @@ func watch(t *testing.T, hub *harness.Member, query string) *events {
 	t.Cleanup(cancel)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, hub.URL+"/v1/watch?"+query, nil)
 	must(t, err)
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // closed at cleanup
+	response, err := http.DefaultClient.Do(request)
 	must(t, err)
 	t.Cleanup(func() { _ = response.Body.Close() })
 	equal(t, "Content-Type", response.Header.Get("Content-Type"), "text/event-stream")

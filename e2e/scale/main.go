@@ -26,10 +26,10 @@ import (
 type figures map[string]float64
 
 type options struct {
-	changes      int
-	duration     time.Duration
-	replacements int
-	profiles     string
+	changes        int
+	duration, hold time.Duration
+	replacements   int
+	profiles       string
 }
 
 func main() {
@@ -38,6 +38,7 @@ func main() {
 	output := flag.String("output", "bin/scale.json", "where to write the figures")
 	flag.IntVar(&o.changes, "changes", 2000, "changes a second across the fleet")
 	flag.DurationVar(&o.duration, "duration", 30*time.Second, "how long to measure under changes")
+	flag.DurationVar(&o.hold, "hold", 0, "how long to keep each fleet of many clusters up afterwards, to look at its web page")
 	flag.IntVar(&o.replacements, "replacements", 1_000_000, "Pods to replace in churn")
 	flag.StringVar(&o.profiles, "profiles", "", "a folder for CPU and heap profiles of one agent")
 	flag.Parse()

@@ -50,6 +50,10 @@ func (o options) manyClusters(t harness.TB, clusters int, f figures) {
 	f["agentsPeakMB"], f["hubPeakMB"] = r.peakMegabytes(r.agents...), r.peakMegabytes(r.hub)
 	f["agentsPeakMBPerCluster"] = f["agentsPeakMB"] / float64(clusters)
 	f["agentsLiveHeapMB"] = r.liveMegabytes(r.agents...)
+	if o.hold > 0 {
+		t.Logf("The hub is at %s for %s.", r.hub.URL, o.hold)
+		time.Sleep(o.hold)
+	}
 }
 
 // someApp picks a cluster and one of its apps.

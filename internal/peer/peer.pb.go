@@ -854,8 +854,9 @@ type ClusterResult struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// Why the cluster could not be searched.
-	Error string               `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
-	Items []*protocol.Resource `protobuf:"bytes,3,rep,name=items,proto3" json:"items,omitempty"`
+	Error string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	// Each is a shoal.v1.Resource. Every agent may fill a page, so the hub decodes only those that it takes.
+	Items [][]byte `protobuf:"bytes,3,rep,name=items,proto3" json:"items,omitempty"`
 	// More matches follow the last item.
 	Truncated bool                `protobuf:"varint,4,opt,name=truncated,proto3" json:"truncated,omitempty"`
 	Counts    map[string]uint32   `protobuf:"bytes,5,rep,name=counts,proto3" json:"counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
@@ -911,7 +912,7 @@ func (x *ClusterResult) GetError() string {
 	return ""
 }
 
-func (x *ClusterResult) GetItems() []*protocol.Resource {
+func (x *ClusterResult) GetItems() [][]byte {
 	if x != nil {
 		return x.Items
 	}
@@ -1067,11 +1068,11 @@ const file_internal_peer_peer_proto_rawDesc = "" +
 	"\rafter_cluster\x18\x03 \x01(\tR\fafterCluster\x12+\n" +
 	"\x05after\x18\x04 \x01(\v2\x15.shoal.v1.ResourceRefR\x05after\"H\n" +
 	"\x0eSearchResponse\x126\n" +
-	"\aresults\x18\x01 \x03(\v2\x1c.shoal.peer.v1.ClusterResultR\aresults\"\x89\x03\n" +
+	"\aresults\x18\x01 \x03(\v2\x1c.shoal.peer.v1.ClusterResultR\aresults\"\xf5\x02\n" +
 	"\rClusterResult\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\x12(\n" +
-	"\x05items\x18\x03 \x03(\v2\x12.shoal.v1.ResourceR\x05items\x12\x1c\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\x12\x14\n" +
+	"\x05items\x18\x03 \x03(\fR\x05items\x12\x1c\n" +
 	"\ttruncated\x18\x04 \x01(\bR\ttruncated\x12@\n" +
 	"\x06counts\x18\x05 \x03(\v2(.shoal.peer.v1.ClusterResult.CountsEntryR\x06counts\x121\n" +
 	"\tfreshness\x18\x06 \x01(\v2\x13.shoal.v1.FreshnessR\tfreshness\x12-\n" +
@@ -1145,24 +1146,23 @@ var file_internal_peer_peer_proto_goTypes = []any{
 	(*protocol.TargetsRequest)(nil),       // 20: shoal.v1.TargetsRequest
 	(*protocol.SearchRequest)(nil),        // 21: shoal.v1.SearchRequest
 	(*protocol.ResourceRef)(nil),          // 22: shoal.v1.ResourceRef
-	(*protocol.Resource)(nil),             // 23: shoal.v1.Resource
-	(*protocol.WatchEvent)(nil),           // 24: shoal.v1.WatchEvent
-	(*protocol.ListAPIsRequest)(nil),      // 25: shoal.v1.ListAPIsRequest
-	(*protocol.ListKindsRequest)(nil),     // 26: shoal.v1.ListKindsRequest
-	(*protocol.ObjectRequest)(nil),        // 27: shoal.v1.ObjectRequest
-	(*protocol.ListTopLevelRequest)(nil),  // 28: shoal.v1.ListTopLevelRequest
-	(*protocol.GetTreeRequest)(nil),       // 29: shoal.v1.GetTreeRequest
-	(*protocol.WatchRequest)(nil),         // 30: shoal.v1.WatchRequest
-	(*protocol.ReadObjectsRequest)(nil),   // 31: shoal.v1.ReadObjectsRequest
-	(*protocol.ListAPIsResponse)(nil),     // 32: shoal.v1.ListAPIsResponse
-	(*protocol.ListKindsResponse)(nil),    // 33: shoal.v1.ListKindsResponse
-	(*protocol.Hierarchy)(nil),            // 34: shoal.v1.Hierarchy
-	(*protocol.Manifest)(nil),             // 35: shoal.v1.Manifest
-	(*protocol.ListTopLevelResponse)(nil), // 36: shoal.v1.ListTopLevelResponse
-	(*protocol.Tree)(nil),                 // 37: shoal.v1.Tree
-	(*protocol.LiveObjects)(nil),          // 38: shoal.v1.LiveObjects
-	(*protocol.DiffResponse)(nil),         // 39: shoal.v1.DiffResponse
-	(*protocol.ObjectBatch)(nil),          // 40: shoal.v1.ObjectBatch
+	(*protocol.WatchEvent)(nil),           // 23: shoal.v1.WatchEvent
+	(*protocol.ListAPIsRequest)(nil),      // 24: shoal.v1.ListAPIsRequest
+	(*protocol.ListKindsRequest)(nil),     // 25: shoal.v1.ListKindsRequest
+	(*protocol.ObjectRequest)(nil),        // 26: shoal.v1.ObjectRequest
+	(*protocol.ListTopLevelRequest)(nil),  // 27: shoal.v1.ListTopLevelRequest
+	(*protocol.GetTreeRequest)(nil),       // 28: shoal.v1.GetTreeRequest
+	(*protocol.WatchRequest)(nil),         // 29: shoal.v1.WatchRequest
+	(*protocol.ReadObjectsRequest)(nil),   // 30: shoal.v1.ReadObjectsRequest
+	(*protocol.ListAPIsResponse)(nil),     // 31: shoal.v1.ListAPIsResponse
+	(*protocol.ListKindsResponse)(nil),    // 32: shoal.v1.ListKindsResponse
+	(*protocol.Hierarchy)(nil),            // 33: shoal.v1.Hierarchy
+	(*protocol.Manifest)(nil),             // 34: shoal.v1.Manifest
+	(*protocol.ListTopLevelResponse)(nil), // 35: shoal.v1.ListTopLevelResponse
+	(*protocol.Tree)(nil),                 // 36: shoal.v1.Tree
+	(*protocol.LiveObjects)(nil),          // 37: shoal.v1.LiveObjects
+	(*protocol.DiffResponse)(nil),         // 38: shoal.v1.DiffResponse
+	(*protocol.ObjectBatch)(nil),          // 39: shoal.v1.ObjectBatch
 }
 var file_internal_peer_peer_proto_depIdxs = []int32{
 	3,  // 0: shoal.peer.v1.AgentReport.holdings:type_name -> shoal.peer.v1.Holding
@@ -1178,45 +1178,44 @@ var file_internal_peer_peer_proto_depIdxs = []int32{
 	21, // 10: shoal.peer.v1.SearchRequest.query:type_name -> shoal.v1.SearchRequest
 	22, // 11: shoal.peer.v1.SearchRequest.after:type_name -> shoal.v1.ResourceRef
 	12, // 12: shoal.peer.v1.SearchResponse.results:type_name -> shoal.peer.v1.ClusterResult
-	23, // 13: shoal.peer.v1.ClusterResult.items:type_name -> shoal.v1.Resource
-	14, // 14: shoal.peer.v1.ClusterResult.counts:type_name -> shoal.peer.v1.ClusterResult.CountsEntry
-	16, // 15: shoal.peer.v1.ClusterResult.freshness:type_name -> shoal.v1.Freshness
-	17, // 16: shoal.peer.v1.ClusterResult.problems:type_name -> shoal.v1.Problem
-	24, // 17: shoal.peer.v1.WatchBatch.events:type_name -> shoal.v1.WatchEvent
-	17, // 18: shoal.peer.v1.WatchBatch.problems:type_name -> shoal.v1.Problem
-	1,  // 19: shoal.peer.v1.Agent.Report:input_type -> shoal.peer.v1.ReportRequest
-	5,  // 20: shoal.peer.v1.Agent.Standing:input_type -> shoal.peer.v1.StandingRequest
-	7,  // 21: shoal.peer.v1.Agent.Snapshot:input_type -> shoal.peer.v1.SnapshotRequest
-	25, // 22: shoal.peer.v1.Agent.ListAPIs:input_type -> shoal.v1.ListAPIsRequest
-	26, // 23: shoal.peer.v1.Agent.ListKinds:input_type -> shoal.v1.ListKindsRequest
-	27, // 24: shoal.peer.v1.Agent.GetHierarchy:input_type -> shoal.v1.ObjectRequest
-	27, // 25: shoal.peer.v1.Agent.GetManifest:input_type -> shoal.v1.ObjectRequest
-	28, // 26: shoal.peer.v1.Agent.ListTopLevel:input_type -> shoal.v1.ListTopLevelRequest
-	29, // 27: shoal.peer.v1.Agent.GetTree:input_type -> shoal.v1.GetTreeRequest
-	20, // 28: shoal.peer.v1.Agent.GetLiveObjects:input_type -> shoal.v1.TargetsRequest
-	9,  // 29: shoal.peer.v1.Agent.Diff:input_type -> shoal.peer.v1.DiffRequest
-	10, // 30: shoal.peer.v1.Agent.Search:input_type -> shoal.peer.v1.SearchRequest
-	30, // 31: shoal.peer.v1.Agent.Watch:input_type -> shoal.v1.WatchRequest
-	31, // 32: shoal.peer.v1.Agent.ReadObjects:input_type -> shoal.v1.ReadObjectsRequest
-	2,  // 33: shoal.peer.v1.Agent.Report:output_type -> shoal.peer.v1.AgentReport
-	6,  // 34: shoal.peer.v1.Agent.Standing:output_type -> shoal.peer.v1.StandingResponse
-	8,  // 35: shoal.peer.v1.Agent.Snapshot:output_type -> shoal.peer.v1.Chunk
-	32, // 36: shoal.peer.v1.Agent.ListAPIs:output_type -> shoal.v1.ListAPIsResponse
-	33, // 37: shoal.peer.v1.Agent.ListKinds:output_type -> shoal.v1.ListKindsResponse
-	34, // 38: shoal.peer.v1.Agent.GetHierarchy:output_type -> shoal.v1.Hierarchy
-	35, // 39: shoal.peer.v1.Agent.GetManifest:output_type -> shoal.v1.Manifest
-	36, // 40: shoal.peer.v1.Agent.ListTopLevel:output_type -> shoal.v1.ListTopLevelResponse
-	37, // 41: shoal.peer.v1.Agent.GetTree:output_type -> shoal.v1.Tree
-	38, // 42: shoal.peer.v1.Agent.GetLiveObjects:output_type -> shoal.v1.LiveObjects
-	39, // 43: shoal.peer.v1.Agent.Diff:output_type -> shoal.v1.DiffResponse
-	11, // 44: shoal.peer.v1.Agent.Search:output_type -> shoal.peer.v1.SearchResponse
-	13, // 45: shoal.peer.v1.Agent.Watch:output_type -> shoal.peer.v1.WatchBatch
-	40, // 46: shoal.peer.v1.Agent.ReadObjects:output_type -> shoal.v1.ObjectBatch
-	33, // [33:47] is the sub-list for method output_type
-	19, // [19:33] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	14, // 13: shoal.peer.v1.ClusterResult.counts:type_name -> shoal.peer.v1.ClusterResult.CountsEntry
+	16, // 14: shoal.peer.v1.ClusterResult.freshness:type_name -> shoal.v1.Freshness
+	17, // 15: shoal.peer.v1.ClusterResult.problems:type_name -> shoal.v1.Problem
+	23, // 16: shoal.peer.v1.WatchBatch.events:type_name -> shoal.v1.WatchEvent
+	17, // 17: shoal.peer.v1.WatchBatch.problems:type_name -> shoal.v1.Problem
+	1,  // 18: shoal.peer.v1.Agent.Report:input_type -> shoal.peer.v1.ReportRequest
+	5,  // 19: shoal.peer.v1.Agent.Standing:input_type -> shoal.peer.v1.StandingRequest
+	7,  // 20: shoal.peer.v1.Agent.Snapshot:input_type -> shoal.peer.v1.SnapshotRequest
+	24, // 21: shoal.peer.v1.Agent.ListAPIs:input_type -> shoal.v1.ListAPIsRequest
+	25, // 22: shoal.peer.v1.Agent.ListKinds:input_type -> shoal.v1.ListKindsRequest
+	26, // 23: shoal.peer.v1.Agent.GetHierarchy:input_type -> shoal.v1.ObjectRequest
+	26, // 24: shoal.peer.v1.Agent.GetManifest:input_type -> shoal.v1.ObjectRequest
+	27, // 25: shoal.peer.v1.Agent.ListTopLevel:input_type -> shoal.v1.ListTopLevelRequest
+	28, // 26: shoal.peer.v1.Agent.GetTree:input_type -> shoal.v1.GetTreeRequest
+	20, // 27: shoal.peer.v1.Agent.GetLiveObjects:input_type -> shoal.v1.TargetsRequest
+	9,  // 28: shoal.peer.v1.Agent.Diff:input_type -> shoal.peer.v1.DiffRequest
+	10, // 29: shoal.peer.v1.Agent.Search:input_type -> shoal.peer.v1.SearchRequest
+	29, // 30: shoal.peer.v1.Agent.Watch:input_type -> shoal.v1.WatchRequest
+	30, // 31: shoal.peer.v1.Agent.ReadObjects:input_type -> shoal.v1.ReadObjectsRequest
+	2,  // 32: shoal.peer.v1.Agent.Report:output_type -> shoal.peer.v1.AgentReport
+	6,  // 33: shoal.peer.v1.Agent.Standing:output_type -> shoal.peer.v1.StandingResponse
+	8,  // 34: shoal.peer.v1.Agent.Snapshot:output_type -> shoal.peer.v1.Chunk
+	31, // 35: shoal.peer.v1.Agent.ListAPIs:output_type -> shoal.v1.ListAPIsResponse
+	32, // 36: shoal.peer.v1.Agent.ListKinds:output_type -> shoal.v1.ListKindsResponse
+	33, // 37: shoal.peer.v1.Agent.GetHierarchy:output_type -> shoal.v1.Hierarchy
+	34, // 38: shoal.peer.v1.Agent.GetManifest:output_type -> shoal.v1.Manifest
+	35, // 39: shoal.peer.v1.Agent.ListTopLevel:output_type -> shoal.v1.ListTopLevelResponse
+	36, // 40: shoal.peer.v1.Agent.GetTree:output_type -> shoal.v1.Tree
+	37, // 41: shoal.peer.v1.Agent.GetLiveObjects:output_type -> shoal.v1.LiveObjects
+	38, // 42: shoal.peer.v1.Agent.Diff:output_type -> shoal.v1.DiffResponse
+	11, // 43: shoal.peer.v1.Agent.Search:output_type -> shoal.peer.v1.SearchResponse
+	13, // 44: shoal.peer.v1.Agent.Watch:output_type -> shoal.peer.v1.WatchBatch
+	39, // 45: shoal.peer.v1.Agent.ReadObjects:output_type -> shoal.v1.ObjectBatch
+	32, // [32:46] is the sub-list for method output_type
+	18, // [18:32] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_internal_peer_peer_proto_init() }

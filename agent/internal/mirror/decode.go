@@ -19,9 +19,9 @@ const protobufMagic = "k8s\x00"
 // Page is what a list says about itself.
 type Page struct{ Version, Continue string }
 
-// ReadList calls item for each object of a list response, with bytes that are
+// readList calls item for each object of a list response, with bytes that are
 // valid until it returns. It succeeds only if the response is a whole list.
-func ReadList(body io.Reader, encoding store.Encoding, item func([]byte) error) (Page, error) {
+func readList(body io.Reader, encoding store.Encoding, item func([]byte) error) (Page, error) {
 	in := &input{source: body}
 	defer in.release()
 	read := readJSONList

@@ -84,7 +84,7 @@ func sampleWatch(encoding store.Encoding, size int) (body []byte, events []strin
 }
 
 func readItems(body io.Reader, encoding store.Encoding) (page Page, items []string, err error) {
-	page, err = ReadList(body, encoding, func(raw []byte) error {
+	page, err = readList(body, encoding, func(raw []byte) error {
 		items = append(items, string(raw))
 		return nil
 	})

@@ -165,7 +165,7 @@ func (l *listing) page(ctx context.Context, query url.Values) (page Page, err er
 	resp, err := l.connection().do(ctx, request)
 	if err == nil {
 		defer resp.close()
-		page, err = ReadList(progressReader{resp.body, l.turn}, resp.encoding, func(raw []byte) error { return l.add(ctx, resp.encoding, raw) })
+		page, err = readList(progressReader{resp.body, l.turn}, resp.encoding, func(raw []byte) error { return l.add(ctx, resp.encoding, raw) })
 	}
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)

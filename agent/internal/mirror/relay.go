@@ -75,7 +75,7 @@ func (r *Relay) List(ctx context.Context, namespace string, limit int, token str
 	}
 	defer resp.close()
 	redact := r.redactor()
-	return ReadList(resp.body, store.JSON, func(raw []byte) error {
+	return readList(resp.body, store.JSON, func(raw []byte) error {
 		object, err := redact(raw)
 		if err != nil {
 			return err

@@ -48,6 +48,8 @@ type trainee struct {
 }
 
 // Pack compresses a copy of data.
+//
+//nolint:staticcheck // s2 is marked as superseded, but its dictionaries are what make manifests small.
 func (p *Packer) Pack(kind GroupKind, encoding Encoding, data []byte) Manifest {
 	buffer, _ := p.scratch.Get().(*[]byte)
 	if need := 2 + s2.MaxEncodedLen(len(data)); buffer == nil || len(*buffer) < need {

@@ -88,7 +88,8 @@ func cutItem(packed string) (item, rest string) {
 // All yields each string.
 func (l List) All() iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for item, rest := "", l.packed.String(); rest != ""; {
+		for rest := l.packed.String(); rest != ""; {
+			var item string
 			if item, rest = cutItem(rest); !yield(item) {
 				return
 			}
@@ -99,7 +100,8 @@ func (l List) All() iter.Seq[string] {
 // Pairs yields the strings two at a time, as keys and values.
 func (l List) Pairs() iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
-		for key, value, rest := "", "", l.packed.String(); rest != ""; {
+		for rest := l.packed.String(); rest != ""; {
+			var key, value string
 			key, rest = cutItem(rest)
 			if value, rest = cutItem(rest); !yield(key, value) {
 				return

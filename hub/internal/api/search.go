@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -77,12 +78,12 @@ func mergePage(clusters []*registry.Cluster, results map[string]fleet.Result, af
 			page.NextPageToken = after.token()
 			break
 		}
-		if result.Error != "" {
-			page.Missing = append(page.Missing, &protocol.MissingCluster{Cluster: c.ID, Reason: result.Error})
+		taken, err := decodeItems(result.ClusterResult, room)
+		if err != nil {
+			page.Missing = append(page.Missing, &protocol.MissingCluster{Cluster: c.ID, Reason: err.Error()})
 			continue
 		}
 		noteSource(page, result)
-		taken := result.Items[:min(room, len(result.Items))]
 		if page.Items = append(page.Items, taken...); len(taken) < len(result.Items) || result.Truncated {
 			next := position{Query: after.Query, Cluster: c.ID}
 			if len(taken) > 0 {
@@ -95,6 +96,20 @@ func mergePage(clusters []*registry.Cluster, results map[string]fleet.Result, af
 	}
 	slices.Sort(page.ServedBy)
 	return page
+}
+
+func decodeItems(result *peer.ClusterResult, most int) ([]*protocol.Resource, error) {
+	if result.Error != "" {
+		return nil, errors.New(result.Error)
+	}
+	items := make([]*protocol.Resource, min(most, len(result.Items)))
+	for i := range items {
+		items[i] = &protocol.Resource{}
+		if err := proto.Unmarshal(result.Items[i], items[i]); err != nil {
+			return nil, fmt.Errorf("its agent's answer is damaged: %w", err)
+		}
+	}
+	return items, nil
 }
 
 func noteSource(page *protocol.SearchResponse, result fleet.Result) {

@@ -95,7 +95,7 @@ func noSuchCommand(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	} else if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-		return fmt.Errorf("%q is not a command; did you mean %s?", args[0], strings.Join(near, " or ")) //nolint:revive,staticcheck // It is a question.
+		return fmt.Errorf("%q is not a command; did you mean %s?", args[0], strings.Join(near, " or "))
 	}
 	return fmt.Errorf("%q is not a command; see `%s --help`", args[0], cmd.CommandPath())
 }
