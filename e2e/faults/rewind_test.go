@@ -29,7 +29,11 @@ func TestRewind(t *testing.T) {
 	connected, moving, overtaken := syncedRig(t, setup{server: server}), syncedRig(t, setup{server: server}), syncedRig(t, setup{server: server})
 	noEvents := syncedRig(t, setup{server: server})
 	noEvents.proxy.Add(fault.Rule{Match: fault.Match{Resource: "events"}, Do: fault.Status(http.StatusForbidden)})
+	undeleted := syncedRig(t, setup{server: server})
 	backup := server.Backup(t)
+	server.Delete(t, undeleted.ref(configMaps, "a"))
+	undeleted.awaitCurrent()
+	undeleted.proxy.Refuse()
 	rigs := []*rig{overtaken, connected, moving, noEvents}
 	for _, r := range rigs {
 		r.churn(r.kinds...)
@@ -52,6 +56,11 @@ func TestRewind(t *testing.T) {
 	overtaken.restore(late)
 	overtaken.awaitCurrent()
 	overtaken.must(overtaken.holds(configMaps, "a", "b", "c"))
+
+	// All that this one lost is a deletion.
+	undeleted.must(undeleted.proxy.Heal())
+	undeleted.awaitCurrent()
+	undeleted.must(undeleted.holds(configMaps, "a", "b", "c"))
 }
 
 // revision makes a change and returns its version.

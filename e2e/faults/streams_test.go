@@ -92,13 +92,19 @@ func TestEventThatNeverDecodesIsPassedByAList(t *testing.T) {
 func TestAllWatchesClosingAtOnce(t *testing.T) {
 	eachCase(t, map[string]fault.Options{"HTTP2": {}, "HTTP1": {HTTP1: true}}, func(t *testing.T, options fault.Options) {
 		r := syncedRig(t, setup{proxy: options})
+		resumed := func(rounds int) {
+			r.eventually("every watch to resume", func() error {
+				return atLeast("resumed watches", r.proxy.Count(fault.Match{Verb: fault.Watch}), rounds*len(r.kinds))
+			})
+			r.awaitCurrent()
+		}
+		r.eventually("every watch to be open", func() error { return atLeast("open watches", r.proxy.OpenWatches(fault.Match{}), len(r.kinds)) })
 		r.proxy.CloseWatches(fault.Match{})
 		r.churn(configMaps)
-		r.awaitCurrent()
+		resumed(1)
 		r.proxy.DropConnections()
 		r.churn(widgets)
-		r.awaitCurrent()
-		r.must(atLeast("resumed watches", r.proxy.Count(fault.Match{Verb: fault.Watch}), 2*len(r.kinds)))
+		resumed(2)
 		r.noRelist(r.kinds...)
 	})
 }

@@ -208,3 +208,16 @@ func TestBadInput(t *testing.T) {
 		t.Errorf("a field of the wrong type gave %+v, %v", r, err)
 	}
 }
+
+func TestAPanicSpoilsOnlyItsObject(t *testing.T) {
+	d := newDigester(t)
+	d.Packer = nil // Keeping a root's manifest now panics.
+	for body, want := range map[string]store.Flags{"metadata: {labels: {app: shop}}": store.Unreadable, "metadata: {}": 0} {
+		s := newSample(t, "v1 ConfigMap", body)
+		record, err := d.For(s.typ, CompiledMinor).Reduce(store.Protobuf, s.encoded[store.Protobuf])
+		must(t, err)
+		if record.Name() != "web" || record.Flags != want || (record.Health == health.Unknown) != (want != 0) {
+			t.Errorf("%s: got %q with flags %b and health %s", body, record.Name(), record.Flags, record.Health)
+		}
+	}
+}

@@ -25,8 +25,8 @@ type feed struct {
 	done  chan struct{}
 
 	events atomic.Uint64
-	// newest is the record that changed last, which a rewind would undo first.
-	newest atomic.Pointer[store.Record]
+	// newest changed last and erased was deleted last, which a rewind would undo first.
+	newest, erased atomic.Pointer[store.Record]
 
 	// Only the feed's goroutine of the moment uses these.
 	reducer                 *digest.Reducer

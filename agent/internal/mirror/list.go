@@ -56,6 +56,7 @@ func (f *feed) list(ctx context.Context, serverMinor int) (w *watch, err error) 
 	f.m.cfg.Lists.WithLabelValues("complete").Inc()
 	f.m.store.Replace(f.scope, l.records, version)
 	f.newest.Store(newestOf(l.records))
+	f.erased.Store(nil)
 	f.m.update(func() {
 		f.hasData, f.loaded, f.hidden, f.nameless, f.confirmedAt = true, true, false, l.nameless, started
 		f.listedAt, f.relistDue = time.Now(), false

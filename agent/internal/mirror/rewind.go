@@ -15,7 +15,7 @@ import (
 // After etcd is restored, a watch from a version that is now in the future
 // gives neither events nor an error. So the mirror asks two things: whether the
 // server has reached the cache's version, and, in case it has since caught up
-// with other changes, whether it agrees about the object that changed last.
+// with other changes, whether it agrees about the last change and the last deletion.
 
 const (
 	absentName   = "shoal-rewind-check"
@@ -69,20 +69,40 @@ func (p *prober) checkRewind(ctx context.Context, l *lane) {
 
 	var furthest, latest *feed
 	var reached uint64
-	var newest *store.Record
+	var newest, erased *store.Record
 	for _, f := range core {
 		if at := revision(p.store.Version(f.scope)); at > reached {
 			furthest, reached = f, at
 		}
-		if r := f.newest.Load(); r != nil && p.store.Get(r.Key()) == r && (newest == nil || revision(r.ResourceVersion()) > revision(newest.ResourceVersion())) {
+		if r := f.newest.Load(); r != nil && p.store.Get(r.Key()) == r && isLater(r, newest) {
 			latest, newest = f, r
+		}
+		if r := f.erased.Load(); r != nil && isLater(r, erased) {
+			erased = r
 		}
 	}
 	if furthest != nil && isBehind(ctx, l, furthest, reached) {
 		p.relistAll("the API server's resource version is behind the cache's, as after an etcd restore")
+	} else if erased != nil && isBack(ctx, l, erased) {
+		p.relistAll("the API server has " + erased.Key().String() + " again, which was deleted, as after an etcd restore")
 	} else if newest != nil {
 		p.compare(ctx, l, latest, newest)
 	}
+}
+
+func isLater(r, than *store.Record) bool {
+	return than == nil || revision(r.ResourceVersion()) > revision(than.ResourceVersion())
+}
+
+func liveMetadata(ctx context.Context, l *lane, r *store.Record) (gjson.Result, error) {
+	body, _, err := l.fetch(ctx, request{path: collectionPath(r.Type, r.Namespace.String()) + "/" + r.Name(), accept: metadataOnly})
+	return gjson.GetBytes(body, "metadata"), err
+}
+
+// isBack reports whether the very object that was deleted exists.
+func isBack(ctx context.Context, l *lane, erased *store.Record) bool {
+	metadata, err := liveMetadata(ctx, l, erased)
+	return err == nil && erased.UID() != "" && metadata.Get("uid").Str == erased.UID()
 }
 
 // isBehind reports whether the server has not reached a version.
@@ -115,8 +135,8 @@ func currentVersion(ctx context.Context, l *lane, f *feed) (string, error) {
 }
 
 func (p *prober) compare(ctx context.Context, l *lane, f *feed, record *store.Record) {
-	body, _, err := l.fetch(ctx, request{path: collectionPath(f.typ, record.Namespace.String()) + "/" + record.Name(), accept: metadataOnly})
-	live := gjson.GetBytes(body, "metadata.resourceVersion").Str
+	metadata, err := liveMetadata(ctx, l, record)
+	live := metadata.Get("resourceVersion").Str
 	switch {
 	case err == nil && revision(live) != 0 && revision(live) < revision(record.ResourceVersion()):
 		p.relistAll("the API server has an older version of " + record.Key().String() + " than the cache, as after an etcd restore")

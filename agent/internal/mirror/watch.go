@@ -158,6 +158,7 @@ func (f *feed) apply(eventType string, encoding store.Encoding, raw []byte) erro
 			return malformed("a deletion names no object")
 		} else if err == nil {
 			s.Delete(f.scope, record)
+			f.erased.Store(record)
 		}
 		return err
 	}

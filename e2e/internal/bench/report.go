@@ -53,9 +53,9 @@ func (s samples) add(contender string, r result) {
 	}
 }
 
-// report prints the medians as a table and writes them as JSON.
+// report prints the medians as a table and writes them as JSON and as a chart.
 func (s samples) report(names []string, path string) error {
-	rows := []string{"\t" + strings.Join(names, "\t")}
+	rows := []string{"\t" + strings.Join(names, "\t") + "\targocd/shoal"}
 	medians := map[string]map[string]float64{}
 	for _, figure := range slices.Sorted(maps.Keys(s)) {
 		medians[figure] = map[string]float64{}
@@ -68,7 +68,7 @@ func (s samples) report(names []string, path string) error {
 			}
 			row += "\t" + cell
 		}
-		rows = append(rows, row)
+		rows = append(rows, row+fmt.Sprintf("\t%.1f", medians[figure][reference]/medians[figure]["shoal"]))
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 	_, _ = fmt.Fprintln(table, strings.Join(rows, "\t\n")+"\t") // Flush reports the error.
@@ -82,5 +82,5 @@ func (s samples) report(names []string, path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	return os.WriteFile(path, append(data, '\n'), 0o644)
+	return errors.Join(os.WriteFile(path, append(data, '\n'), 0o644), os.WriteFile(strings.TrimSuffix(path, ".json")+".svg", []byte(chart(medians)), 0o644))
 }

@@ -37,11 +37,18 @@ func addHelp(page *strings.Builder, command []string) error {
 }
 
 func subcommands(help string) (names []string) {
-	_, list, _ := strings.Cut(help, "Available Commands:\n")
-	list, _, _ = strings.Cut(list, "\n\n")
-	for line := range strings.Lines(list) {
-		if name := strings.Fields(line)[0]; name != "help" && name != "completion" {
-			names = append(names, name)
+	// Commands are listed in groups, between the usage and the flags.
+	_, rest, _ := strings.Cut(help, "\nUsage:\n")
+	rest, _, _ = strings.Cut(rest, "\nFlags:\n")
+	for _, group := range strings.Split(rest, "\n\n")[1:] {
+		title, list, _ := strings.Cut(group, "\n")
+		if title == "Examples:" || title == "Aliases:" || strings.HasPrefix(title, " ") {
+			continue
+		}
+		for line := range strings.Lines(list) {
+			if name := strings.Fields(line)[0]; name != "help" && name != "completion" {
+				names = append(names, name)
+			}
 		}
 	}
 	return names
