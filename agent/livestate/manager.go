@@ -115,6 +115,9 @@ func NewManager(options Options) (*Manager, error) {
 			Name: "shoal_lists_total", Help: "Lists of one kind and namespace, by result.",
 		}, []string{"result"}),
 	}}
+	// An agent that has only taken snapshots should show 0 lists, not none.
+	m.shared.Lists.WithLabelValues("complete")
+	m.shared.Lists.WithLabelValues("failed")
 	if options.HealthScripts != "" {
 		var err error
 		if m.scripts, err = health.LoadFolder(options.HealthScripts); err != nil {

@@ -38,6 +38,10 @@ var (
 // steps, though not their timing: repeat one with -run 'TestModel/seeds/^7$'.
 func TestModel(t *testing.T) {
 	servers := []*harness.Cluster{sharedServer(t), streamingServer(t)}
+	for _, server := range servers {
+		// After a restart of the server, the harness's own new connection would look like a leak.
+		server.NewNamespace(t, "connect")
+	}
 	check := noLeaks(t)
 	t.Run("seeds", func(t *testing.T) {
 		for seed := range uint64(sized(8, 200)) {
