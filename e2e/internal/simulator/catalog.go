@@ -168,7 +168,12 @@ func addServerFields(object *unstructured.Unstructured) {
 // uid is a well-formed UUID once it is stamped.
 func uid(kind, name string) types.UID {
 	sum := fmt.Sprintf("%x", sha256.Sum256([]byte(kind+"/"+name)))
-	return types.UID(clusterMark + blockMark + "-" + sum[:4] + "-4" + sum[4:7] + "-8" + sum[7:10] + "-" + sum[10:15] + generationMark)
+	// Only Pods are replaced, and a new Pod must still name its owner's UID.
+	end := sum[15:22]
+	if kind == "Pod" {
+		end = generationMark
+	}
+	return types.UID(clusterMark + blockMark + "-" + sum[:4] + "-4" + sum[4:7] + "-8" + sum[7:10] + "-" + sum[10:15] + end)
 }
 
 func encodeCrashing(object *unstructured.Unstructured) (encoded, error) {
