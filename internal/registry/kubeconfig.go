@@ -91,7 +91,7 @@ func mergeKubeconfig(into *clientcmdapi.Config, text []byte, path string) error 
 	}
 	for _, object := range objects {
 		var file kubeconfigFile
-		if json.Unmarshal(object, &file) != nil || (file.Kind != "" && file.Kind != "Config") {
+		if json.Unmarshal(object, &file) != nil || (file.Kind != "" && !strings.EqualFold(strings.TrimSpace(file.Kind), "Config")) {
 			return errors.New("this is not a kubeconfig: expected kind Config, with lists of clusters, users and contexts")
 		}
 		into.CurrentContext = cmp.Or(into.CurrentContext, file.CurrentContext)

@@ -188,7 +188,7 @@ func TestKubeconfig(t *testing.T) {
 	for _, b := range []byte(strings.ReplaceAll(kubeconfigText, "\n", "\r\n")) {
 		wide = append(wide, b, 0)
 	}
-	for name, data := range map[string]string{"one": string(wide), "token": "t\n", "two": "contexts: [{name: broken, context: {cluster: c}}, {name: 7, context: {cluster: c}}]"} {
+	for name, data := range map[string]string{"one": string(wide), "token": "t\n", "two": "kind: config\ncontexts: [{name: broken, context: {cluster: c}}, {name: 7, context: {cluster: c}}]"} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(data), 0o600); err != nil {
 			t.Fatal(err)
 		}
