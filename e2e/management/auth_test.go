@@ -1,6 +1,7 @@
 package management_test
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/armon/go-socks5"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -108,6 +110,28 @@ func TestProxyURL(t *testing.T) {
 	}))
 	defer proxy.Close()
 	must(t, listNamespaces(t, connect(t, "target", harness.Registration{Endpoint: c.Endpoint, Config: map[string]any{"proxyUrl": proxy.URL}})))
+	if tunnels.Load() == 0 {
+		t.Error("the request went round the proxy")
+	}
+}
+
+func TestSOCKSProxyURL(t *testing.T) {
+	t.Parallel()
+	var tunnels atomic.Int32
+	proxy, err := socks5.New(&socks5.Config{
+		Credentials: socks5.StaticCredentials{"shoal": "password"},
+		Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
+			tunnels.Add(1)
+			return new(net.Dialer).DialContext(ctx, network, address)
+		},
+	})
+	must(t, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer func() { _ = listener.Close() }()
+	go func() { _ = proxy.Serve(listener) }()
+	config := map[string]any{"proxyUrl": "socks5://shoal:password@" + listener.Addr().String()}
+	must(t, listNamespaces(t, connect(t, "target", harness.Registration{Endpoint: shared(t).Endpoint, Config: config})))
 	if tunnels.Load() == 0 {
 		t.Error("the request went round the proxy")
 	}
