@@ -48,7 +48,7 @@ func main() {
 	for name := range strings.SplitSeq(*scenarios, ",") {
 		if err == nil {
 			results[name] = figures{}
-			err = harness.Run(ctx, func(t harness.TB) { o.run(t, name, results[name]) })
+			err = harness.Run(ctx, func(t harness.TB) { o.run(ctx, t, name, results[name]) })
 			err = errors.Join(err, report(name, results, *output))
 		}
 	}
@@ -58,10 +58,10 @@ func main() {
 	}
 }
 
-func (o options) run(t harness.TB, scenario string, f figures) {
+func (o options) run(ctx context.Context, t harness.TB, scenario string, f figures) {
 	switch clusters, err := strconv.Atoi(scenario); {
 	case err == nil && clusters > 0:
-		o.manyClusters(t, clusters, f)
+		o.manyClusters(ctx, t, clusters, f)
 	case scenario == "giant":
 		giantCluster(t, f)
 	case scenario == "churn":

@@ -21,7 +21,7 @@ const (
 	queryPause = 10 * time.Millisecond
 )
 
-func (o options) manyClusters(t harness.TB, clusters int, f figures) {
+func (o options) manyClusters(ctx context.Context, t harness.TB, clusters int, f figures) {
 	started := time.Now()
 	r := startRig(t, slices.Repeat([]simulator.Size{{Objects: objectsPerCluster}}, clusters), agentCount)
 	if o.profiles != "" {
@@ -32,9 +32,9 @@ func (o options) manyClusters(t harness.TB, clusters int, f figures) {
 	lists := r.Lists()
 	f["listsPerCluster"] = float64(lists) / float64(clusters)
 
-	ctx, stop := context.WithCancel(context.Background())
+	churning, stop := context.WithCancel(ctx)
 	changes, changing := make(chan int, 1), time.Now()
-	go func() { changes <- r.Churn(ctx, o.changes) }()
+	go func() { changes <- r.Churn(churning, o.changes) }()
 	t.Cleanup(stop)
 	agentCPU, hubCPU := r.cpuSeconds(r.agents...), r.cpuSeconds(r.hub)
 	r.measureQueries(o.duration, f)
@@ -52,7 +52,10 @@ func (o options) manyClusters(t harness.TB, clusters int, f figures) {
 	f["agentsLiveHeapMB"] = r.liveMegabytes(r.agents...)
 	if o.hold > 0 {
 		t.Logf("The hub is at %s for %s.", r.hub.URL, o.hold)
-		time.Sleep(o.hold)
+		select {
+		case <-time.After(o.hold):
+		case <-ctx.Done():
+		}
 	}
 }
 
@@ -78,7 +81,7 @@ func (r *rig) measureQueries(duration time.Duration, f figures) {
 
 // measureSearches uses searches with few matches, or counts, since those cannot stop at a full page.
 func (r *rig) measureSearches(f figures) {
-	const tries = 7
+	const rounds = 60
 	random := rand.New(rand.NewPCG(2, 2))
 	cluster, app := r.someApp(random)
 	tree := &protocol.Tree{}
@@ -93,16 +96,20 @@ func (r *rig) measureSearches(f figures) {
 		}
 		return took
 	}
-	for name, query := range map[string]string{
+	queries := map[string]string{
 		"Image": "image=" + url.QueryEscape(image), "ImageCount": "countBy=cluster&image=" + url.QueryEscape(image),
 		"Name": "name=" + app.Pod, "NamePattern": "name=" + url.QueryEscape("*"+app.Name[1:]+"*"),
 		"Unhealthy": "health=unhealthy", "UnhealthyCount": "countBy=cluster&health=unhealthy",
-	} {
-		var times []float64
-		for range tries {
-			times = append(times, search(query))
+	}
+	// The searches take turns, so that a slow stretch does not fall on one of them.
+	times := map[string][]float64{}
+	for range rounds {
+		for name, query := range queries {
+			times[name] = append(times[name], search(query))
 		}
-		f["search"+name+"Millis"] = percentile(times, 50)
+	}
+	for name, values := range times {
+		f["search"+name+"P50Millis"], f["search"+name+"P95Millis"] = percentile(values, 50), percentile(values, 95)
 	}
 
 	client, err := protocol.Dial(r.hub.URL, protocol.ClientOptions{})
