@@ -3,7 +3,7 @@ BUF = $(shell make/tool.sh buf 1.66.0 github.com/bufbuild/buf/cmd/buf)
 GENERATED := protocol internal/peer docs/api.md docs/flags.md
 CHECKSUMS = find $(GENERATED) -type f | sort | xargs cksum
 
-.PHONY: generate lint verify
+.PHONY: generate lint lint-bench verify
 
 generate: ## Write the generated code and the flag and API references
 	$(BUF) generate
@@ -12,6 +12,10 @@ generate: ## Write the generated code and the flag and API references
 
 lint: ## Run golangci-lint on all code, tests included
 	$(GOLANGCI_LINT) run ./...
+
+# A linter must be built with a Go as new as the module's. That and gitops-engine take too long to build for CI.
+lint-bench: ## Run golangci-lint on the nested module of the benchmark
+	cd e2e/bench && GOTOOLCHAIN=go1.27.3 go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0 run ./...
 
 verify: ## Check types, format, lint, go.mod and generated files
 	go build ./...

@@ -188,9 +188,10 @@ func (g *gitopsEngine) hosts(own map[*objectInfo]bool) (hosts []*protocol.Host) 
 		podsOn[pod.node] = nil
 	}
 	g.each(func(r *cache.Resource) {
-		if r.Ref.Kind == "Node" {
+		switch r.Ref.Kind {
+		case "Node":
 			capacities[r.Ref.Name] = r.Info.(*objectInfo).resources
-		} else if r.Ref.Kind == "Pod" {
+		case "Pod":
 			info := r.Info.(*objectInfo)
 			if pods, used := podsOn[info.node]; used {
 				podsOn[info.node] = append(pods, info)
