@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"time"
@@ -30,7 +31,8 @@ type reporter struct {
 }
 
 type reported struct {
-	holding     *peer.Holding
+	// holding is encoded, since each is compared five times a second and proto.Equal is slow.
+	holding     []byte
 	apiVersions []string
 	apps        []*livestate.AppSummary
 }
@@ -93,23 +95,24 @@ func (r *reporter) changeIn(id string, s standing) *peer.Holding {
 		last = &reported{}
 		r.reported[id] = last
 	}
-	now := &reported{holding: s.describe()}
-	if now.holding.Phase == peer.Phase_PHASE_SERVING {
+	var now reported
+	change := s.describe()
+	if change.Phase == peer.Phase_PHASE_SERVING {
 		now.apps = s.cache.Apps()
 	}
-	if info := now.holding.Info; info != nil {
+	if info := change.Info; info != nil {
 		now.apiVersions, info.ApiVersions = info.ApiVersions, nil
 	}
+	now.holding, _ = proto.Marshal(change) // what cannot be encoded fails when it is sent
 	sameVersions := identical(now.apiVersions, last.apiVersions)
-	if sameVersions && identical(now.apps, last.apps) && proto.Equal(now.holding, last.holding) {
+	if sameVersions && identical(now.apps, last.apps) && bytes.Equal(now.holding, last.holding) {
 		return nil
 	}
-	change := proto.CloneOf(now.holding)
 	if change.ApiVersionsChanged = !sameVersions; !sameVersions && change.Info != nil {
 		change.Info.ApiVersions = now.apiVersions
 	}
 	change.Apps, change.RemovedApps = diffApps(last.apps, now.apps)
-	*last = *now
+	*last = now
 	return change
 }
 

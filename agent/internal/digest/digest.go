@@ -229,6 +229,7 @@ func (r *Reducer) assess(o *object) error {
 		if typed, err = r.reader.decode(o); err != nil {
 			return err
 		}
+		defer r.reader.recycle(typed)
 		r.reader.describe(o, typed)
 	} else if o.encoding == store.JSON {
 		describeCustom(o, r.typ)

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/shoal-fleet/shoal/agent/internal/store"
 )
@@ -27,16 +26,12 @@ func podFields() []string {
 }
 
 func describePod(o *object, pod *corev1.Pod) {
-	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
-		UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true,
-	})
 	facts := &store.Pod{
 		Node:       store.Intern(pod.Spec.NodeName),
 		Phase:      store.Intern(store.Text(string(pod.Status.Phase))),
-		CPU:        requests.Cpu().MilliValue(),
-		Memory:     requests.Memory().MilliValue(),
 		Containers: uint16(len(pod.Spec.Containers)),
 	}
+	facts.CPU, facts.Memory = podRequests(pod)
 	images := o.sorted[:0]
 	for i := range pod.Spec.InitContainers {
 		images = append(images, pod.Spec.InitContainers[i].Image)
@@ -50,6 +45,22 @@ func describePod(o *object, pod *corev1.Pod) {
 	o.list.AddText(sortedSet(images)...)
 	facts.Reason = store.Intern(store.Text(podReason(pod, o.deleting, facts)))
 	o.sorted, o.podIP, o.record.Pod, o.record.Images = images, pod.Status.PodIP, facts, o.list.Take()
+}
+
+// emptyPod keeps the room of the Pod's large lists.
+func emptyPod(pod *corev1.Pod) {
+	*pod = corev1.Pod{
+		Spec: corev1.PodSpec{Containers: emptied(pod.Spec.Containers), InitContainers: emptied(pod.Spec.InitContainers)},
+		Status: corev1.PodStatus{
+			Conditions:        emptied(pod.Status.Conditions),
+			ContainerStatuses: emptied(pod.Status.ContainerStatuses), InitContainerStatuses: emptied(pod.Status.InitContainerStatuses),
+		},
+	}
+}
+
+func emptied[T any](items []T) []T {
+	clear(items[:cap(items)])
+	return items[:0]
 }
 
 func isSidecar(c *corev1.Container) bool {

@@ -28,6 +28,8 @@ type typedReader struct {
 	goType   reflect.Type
 	mask     mask
 	describe func(*object, runtime.Object)
+	// spare holds emptied objects, which would otherwise be much of a list's garbage.
+	spare sync.Pool
 }
 
 type protoObject interface {
@@ -79,8 +81,21 @@ var typedReaders = sync.OnceValue(func() map[reflect.Type]*typedReader {
 	return readers
 })
 
+// recycle takes back what decode returned.
+func (t *typedReader) recycle(typed runtime.Object) {
+	if pod, isPod := typed.(*corev1.Pod); isPod {
+		emptyPod(pod)
+	} else {
+		reflect.ValueOf(typed).Elem().SetZero()
+	}
+	t.spare.Put(typed)
+}
+
 func (t *typedReader) decode(o *object) (runtime.Object, error) {
-	typed := reflect.New(t.goType).Interface().(protoObject)
+	typed, found := t.spare.Get().(protoObject)
+	if !found {
+		typed = reflect.New(t.goType).Interface().(protoObject)
+	}
 	if o.encoding == store.JSON {
 		return typed, json.Unmarshal(o.raw, typed)
 	}
