@@ -66,7 +66,7 @@ type scanner struct {
 func (c *scanner) fill(s *Store) bool {
 	first, _ := s.findTable(c.After.GroupKind)
 	for _, t := range s.ordered[first:] {
-		if (c.Images != nil && t.kind != Pods) || (c.Kind != nil && !c.Kind(t.kind)) {
+		if !t.hasHealth(c.healthMask) || (c.Images != nil && t.kind != Pods) || (c.Kind != nil && !c.Kind(t.kind)) {
 			continue
 		}
 		if c.Images != nil && c.imageLists == nil {

@@ -68,6 +68,11 @@ func dump(s *Store) map[string]any {
 		"totals": []any{s.Count(), s.Bytes(), s.unreadableCount}, "images": s.images, "nodes": s.nodeLoads,
 		"entries": []int{len(s.children), len(s.namedChildren), len(s.strays), len(s.apps), len(s.claimants)},
 	}
+	for kind, table := range s.tables {
+		if table.count > 0 {
+			out["health of "+kind.String()] = table.byHealth
+		}
+	}
 	s.Read(func(v View) {
 		for r := range s.Scan(Selection{}) {
 			out[r.Key().String()] = []any{*r, v.App(r), v.Walk([]*Record{r}, nil), slices.Collect(v.Owners(r))}

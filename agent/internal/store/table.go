@@ -14,6 +14,8 @@ type table struct {
 	count      int
 	bytes      int64
 	unreadable []*Record
+	// byHealth lets a search for trouble skip the kinds that have none.
+	byHealth [1 << healthBits]int32
 }
 
 // bucket holds one kind in one namespace, in name order. A sorted slice is a
@@ -82,7 +84,9 @@ func (t *table) put(r *Record) (old *Record) {
 	}
 	b := t.buckets[at]
 	i, found := b.find(r.Name())
+	t.byHealth[r.Health]++
 	if found {
+		t.byHealth[b.signatures[i].health()]--
 		old, b.records[i], b.signatures[i] = b.records[i], r, signatureOf(r)
 		return old
 	}
@@ -95,10 +99,21 @@ func (t *table) remove(r *Record) {
 	at, _ := t.findBucket(r.Namespace.String())
 	b := t.buckets[at]
 	i, _ := b.find(r.Name())
+	t.byHealth[b.signatures[i].health()]--
 	b.records, b.signatures = deleteAt(b.records, i), deleteAt(b.signatures, i)
 	if len(b.records) == 0 {
 		t.buckets = deleteAt(t.buckets, at)
 	}
+}
+
+// hasHealth takes a mask with a bit for each status.
+func (t *table) hasHealth(mask uint8) bool {
+	for status, count := range t.byHealth {
+		if count > 0 && mask&(1<<status) != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // within returns the records of one namespace, or of all for "".
