@@ -18,6 +18,8 @@ const (
 	concurrentLiveReads = 16
 	// resyncTurn is how long a slow resync keeps others waiting.
 	resyncTurn = 30 * time.Second
+	// catchUpPatience is how long a resync that has listed everything waits for its watches.
+	catchUpPatience = 30 * time.Second
 )
 
 // Cluster is a cluster's registration.
@@ -222,19 +224,26 @@ func (c *Cache) rebuild(old *generation) {
 	c.promote(g)
 }
 
-// awaitReady reports false if g is outdated first.
+// awaitReady reports false if g is outdated first. Until its watches catch up, g
+// is behind the cache that answers, and would take answers back in time.
 func (c *Cache) awaitReady(g *generation, onFailure func()) bool {
+	var impatient <-chan time.Time
 	for {
 		changed := g.Changed()
 		status := g.Status()
 		if c.ctx.Err() != nil || !g.recipe.satisfies(c.wantedNow()) {
 			return false
-		} else if status.Ready {
-			return true
 		} else if status.Err != nil {
 			onFailure()
+		} else if status.CaughtUp {
+			return true
+		}
+		if status.Ready && impatient == nil {
+			impatient = time.After(catchUpPatience)
 		}
 		select {
+		case <-impatient:
+			return true
 		case <-changed:
 		case <-c.wakeups:
 		case <-c.ctx.Done():

@@ -1,0 +1,34 @@
+package faults
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/shoal-fleet/shoal/agent/livestate"
+	"github.com/shoal-fleet/shoal/e2e/internal/harness/fault"
+)
+
+// A new list is older than what the old watches have brought since, so it must not answer yet.
+func TestAResyncAnswersOnlyOnceItsWatchesCatchUp(t *testing.T) {
+	t.Parallel()
+	r := syncedRig(t, setup{cache: livestate.Options{ConfirmInterval: 15 * time.Second}}).pagedOnly()
+	lastSync := func() time.Time { return r.cache.Status().Info.CacheInfo.LastCacheSyncTime.AsTime() }
+	before, release := lastSync(), make(chan struct{})
+	held := r.proxy.Add(fault.Rule{Match: fault.Match{Verb: fault.Watch, Namespace: r.namespace}, Do: fault.Hold(release)})
+	r.registration.RefreshAt = time.Now()
+	r.register()
+	r.eventually("the new lists to end", func() error { return atLeast("held watches", held.Hits(), len(r.kinds)) })
+
+	r.churn(r.kinds...)
+	r.eventually("the old watches to bring the changes", func() error { return r.matches(r.kinds...) })
+
+	close(release)
+	r.eventually("the new cache to take over", func() error {
+		if !lastSync().After(before) {
+			return errors.New("the old one answers")
+		}
+		return nil
+	})
+	r.awaitCurrent()
+}
