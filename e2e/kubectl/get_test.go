@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -195,17 +193,17 @@ func TestClustersInTroubleAreWarnedOf(t *testing.T) {
 // The holder keeps to the scope itself, whatever the hub's discovery offers.
 func TestTheHolderRefusesWhatItDoesNotWatch(t *testing.T) {
 	w := shared(t)
-	conn, err := grpc.NewClient(w.hub.GRPCAddr, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	client, err := protocol.Dial("http://"+w.hub.GRPCAddr, protocol.ClientOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = conn.Close() }()
+	defer func() { _ = client.Close() }()
 	for _, request := range []*protocol.ReadObjectsRequest{
 		{Cluster: "prod", Version: "v1", Resource: "limitranges"},
 		{Cluster: "team", Version: "v1", Resource: "nodes"},
 		{Cluster: "team", Version: "v1", Resource: "pods", Namespace: "shop"},
 	} {
-		stream, err := protocol.NewShoalClient(conn).ReadObjects(t.Context(), request)
+		stream, err := client.ReadObjects(t.Context(), request)
 		for err == nil {
 			_, err = stream.Recv()
 		}
