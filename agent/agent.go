@@ -17,11 +17,11 @@ import (
 	"github.com/shoal-fleet/shoal/agent/internal/service"
 	"github.com/shoal-fleet/shoal/agent/internal/tunnels"
 	"github.com/shoal-fleet/shoal/agent/internal/view"
-	"github.com/shoal-fleet/shoal/agent/internal/wake"
 	"github.com/shoal-fleet/shoal/agent/livestate"
 	"github.com/shoal-fleet/shoal/internal/budget"
 	"github.com/shoal-fleet/shoal/internal/member"
 	"github.com/shoal-fleet/shoal/internal/peer"
+	"github.com/shoal-fleet/shoal/internal/wake"
 	"github.com/shoal-fleet/shoal/shard"
 )
 

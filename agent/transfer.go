@@ -11,9 +11,9 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/shoal-fleet/shoal/agent/internal/mirror/schedule"
-	"github.com/shoal-fleet/shoal/agent/internal/wake"
 	"github.com/shoal-fleet/shoal/agent/livestate"
 	"github.com/shoal-fleet/shoal/internal/peer"
+	"github.com/shoal-fleet/shoal/internal/wake"
 )
 
 // chunkTimeout covers a wait for the sender's other transfers too.

@@ -55,7 +55,7 @@ func (b *weightBroadcast) Invalidates(other memberlist.Broadcast) bool {
 // spread passes on a weight that is news to this member.
 func (n *Node) spread(r weightRecord) {
 	n.broadcasts.QueueBroadcast(&weightBroadcast{r.Cluster, encode(message{Weights: []weightRecord{r}})})
-	signal(n.changed)
+	n.changed.Send()
 }
 
 // delegate takes memberlist's callbacks. They run under its locks, so they
@@ -122,7 +122,7 @@ func (d delegate) NotifyUpdate(node *memberlist.Node) {
 	}
 	d.peers[node.Name] = peer{meta, node.Address()}
 	d.isolated = false
-	signal(d.changed)
+	d.changed.Send()
 }
 
 func (d delegate) NotifyLeave(node *memberlist.Node) {
@@ -139,7 +139,7 @@ func (d delegate) NotifyLeave(node *memberlist.Node) {
 		d.failed = append(d.failed[max(0, len(d.failed)-maxFailed+1):], gone.gossipAddr)
 	}
 	d.mu.Unlock()
-	signal(d.changed)
+	d.changed.Send()
 
 	log := d.log.WithFields(logrus.Fields{"peer": node.Name, "address": gone.gossipAddr})
 	switch {

@@ -120,6 +120,6 @@ func (n *Node) markJoined() {
 	defer n.mu.Unlock()
 	if !n.joined {
 		n.joined = true
-		signal(n.changed)
+		n.changed.Send()
 	}
 }

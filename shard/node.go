@@ -17,6 +17,8 @@ import (
 
 	"github.com/hashicorp/memberlist"
 	"github.com/sirupsen/logrus"
+
+	"github.com/shoal-fleet/shoal/internal/wake"
 )
 
 const (
@@ -66,8 +68,8 @@ type Node struct {
 	list         *memberlist.Memberlist
 	broadcasts   *memberlist.TransmitLimitedQueue
 	weights      *weightTable
-	changed      chan struct{}
-	stateChanged chan struct{}
+	changed      wake.Signal
+	stateChanged wake.Signal
 	ran          atomic.Bool
 
 	keysMu  sync.Mutex
@@ -145,8 +147,8 @@ func newNode(cfg Config, lookup lookupFunc) (*Node, error) {
 		loopbackOnly: cfg.LoopbackOnly,
 		log:          &gossipLog{FieldLogger: cfg.Log, reported: map[string]time.Time{}},
 		weights:      newWeightTable(),
-		changed:      make(chan struct{}, 1),
-		stateChanged: make(chan struct{}, 1),
+		changed:      wake.New(),
+		stateChanged: wake.New(),
 		self:         metadata{State: cfg.Self.State, Zone: cfg.Self.Zone, Capacity: cfg.Self.Capacity},
 		peers:        map[string]peer{},
 	}
@@ -213,7 +215,7 @@ func (n *Node) Run(ctx context.Context) error {
 			n.announce(time.Nanosecond)
 		case <-tidy.C:
 			if n.weights.expire() {
-				signal(n.changed)
+				n.changed.Send()
 			}
 			if n.broadcasts.NumQueued() > maxBroadcasts {
 				n.broadcasts.Prune(maxBroadcasts)
@@ -286,8 +288,8 @@ func (n *Node) SetState(state State) {
 	defer n.mu.Unlock()
 	if n.self.State != state {
 		n.self.State = state
-		signal(n.stateChanged)
-		signal(n.changed)
+		n.stateChanged.Send()
+		n.changed.Send()
 	}
 }
 
@@ -334,11 +336,4 @@ func (n *Node) Isolated() bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.isolated
-}
-
-func signal(slot chan struct{}) {
-	select {
-	case slot <- struct{}{}:
-	default:
-	}
 }

@@ -224,6 +224,6 @@ func (n *Node) ReportSize(cluster string, bytes uint64) {
 // or keeps is gone from every member after ten minutes.
 func (n *Node) ForgetWeights(keep func(cluster string) bool) {
 	if n.weights.forget(keep) {
-		signal(n.changed)
+		n.changed.Send()
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/shoal-fleet/shoal/agent/internal/digest"
 	"github.com/shoal-fleet/shoal/agent/internal/journal"
 	"github.com/shoal-fleet/shoal/agent/internal/store"
+	"github.com/shoal-fleet/shoal/internal/display"
 	"github.com/shoal-fleet/shoal/internal/document"
 	"github.com/shoal-fleet/shoal/protocol"
 )
@@ -99,11 +100,7 @@ func setValues(field *protocol.FieldChange, before, after document.Value) {
 		return
 	}
 	was, is = cmp.Or(before.Text(), was), cmp.Or(after.Text(), is)
-	shared := 0
-	for shared < min(len(was), len(is)) && was[shared] == is[shared] {
-		shared++
-	}
-	start := max(0, shared-contextBytes)
+	start := max(0, display.Common(was, is)-contextBytes)
 	field.Before, field.After, field.Clipped = excerpt(was, start), excerpt(is, start), true
 }
 
@@ -124,13 +121,5 @@ func excerpt(text string, start int) *structpb.Value {
 	if text == "" {
 		return nil
 	}
-	end := min(len(text), start+maxValueBytes/4)
-	part := strings.ToValidUTF8(strings.Clone(text[start:end]), "")
-	if start > 0 {
-		part = "…" + part
-	}
-	if end < len(text) {
-		part += "…"
-	}
-	return structpb.NewStringValue(part)
+	return structpb.NewStringValue(strings.Clone(display.Excerpt(text, start, maxValueBytes/4)))
 }

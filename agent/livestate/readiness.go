@@ -11,6 +11,7 @@ import (
 
 	"github.com/shoal-fleet/shoal/agent/internal/mirror"
 	"github.com/shoal-fleet/shoal/agent/internal/store"
+	"github.com/shoal-fleet/shoal/internal/display"
 	"github.com/shoal-fleet/shoal/internal/health"
 	"github.com/shoal-fleet/shoal/protocol"
 )
@@ -152,13 +153,13 @@ func (in *inspection) checkUnreadable(records []*store.Record) {
 	}
 	if len(kinds) > 0 {
 		in.result.Blockers = append(in.result.Blockers,
-			fmt.Sprintf("cannot read %s, which could be part of the app; see the cluster's problems", listSome(slices.Compact(kinds))))
+			fmt.Sprintf("cannot read %s, which could be part of the app; see the cluster's problems", display.List(slices.Compact(kinds), maxNamed)))
 	}
 	groups := slices.DeleteFunc(slices.Sorted(maps.Keys(in.status.Catalog.Failed)), func(group string) bool {
 		return strings.HasSuffix(group, "metrics.k8s.io")
 	})
 	if len(groups) > 0 {
-		in.result.Unjudged = append(in.result.Unjudged, "the kinds of "+listSome(groups)+" cannot be discovered")
+		in.result.Unjudged = append(in.result.Unjudged, "the kinds of "+display.List(groups, maxNamed)+" cannot be discovered")
 	}
 }
 
@@ -173,13 +174,6 @@ func (in *inspection) mayHold(kind store.GroupKind, namespaces map[string]bool) 
 		}
 	}
 	return false
-}
-
-func listSome(names []string) string {
-	if len(names) > maxNamed {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), len(names)-maxNamed)
-	}
-	return strings.Join(names, ", ")
 }
 
 func runningImages(records []*store.Record) []*protocol.RunningImage {

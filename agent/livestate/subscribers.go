@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/shoal-fleet/shoal/agent/internal/store"
-	"github.com/shoal-fleet/shoal/agent/internal/wake"
+	"github.com/shoal-fleet/shoal/internal/wake"
 	"github.com/shoal-fleet/shoal/protocol"
 )
 

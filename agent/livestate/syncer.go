@@ -11,8 +11,8 @@ import (
 	"github.com/shoal-fleet/shoal/agent/internal/journal"
 	"github.com/shoal-fleet/shoal/agent/internal/mirror"
 	"github.com/shoal-fleet/shoal/agent/internal/store"
-	"github.com/shoal-fleet/shoal/agent/internal/wake"
 	"github.com/shoal-fleet/shoal/internal/pause"
+	"github.com/shoal-fleet/shoal/internal/wake"
 )
 
 const (

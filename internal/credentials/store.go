@@ -22,6 +22,7 @@ import (
 
 	"github.com/shoal-fleet/shoal/internal/listwatch"
 	"github.com/shoal-fleet/shoal/internal/pause"
+	"github.com/shoal-fleet/shoal/internal/wake"
 )
 
 const (
@@ -67,7 +68,7 @@ type Store struct {
 	source  string
 	read    func(ctx context.Context, previous files) (files, error)
 	current atomic.Pointer[material]
-	changed chan struct{}
+	changed wake.Signal
 
 	complainedAt, warnedAt time.Time
 }
@@ -106,7 +107,7 @@ func newStore(cfg Config) (*Store, error) {
 	if cfg.Log == nil {
 		cfg.Log = logrus.New()
 	}
-	s := &Store{cfg: cfg, changed: make(chan struct{}, 1)}
+	s := &Store{cfg: cfg, changed: wake.New()}
 	switch {
 	case (cfg.Dir == "") == (cfg.Secret == ""):
 		return nil, errors.New("give exactly one of --credentials-dir and --credentials-secret")
@@ -163,10 +164,7 @@ func (s *Store) adopt(stored, previous files) error {
 	s.current.Store(m)
 	if previous != nil {
 		s.cfg.Log.WithFields(logrus.Fields{"files": changedFiles(previous, stored), "notAfter": m.notAfter}).Info("Reloaded the fleet's credentials")
-		select {
-		case s.changed <- struct{}{}:
-		default:
-		}
+		s.changed.Send()
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/shoal-fleet/shoal/internal/display"
 	"github.com/shoal-fleet/shoal/internal/health"
 	"github.com/shoal-fleet/shoal/protocol"
 )
@@ -159,9 +160,4 @@ func tooLong(field string) error {
 	return fmt.Errorf("%s is longer than the limit of %d bytes; shorten it", field, MaxLength)
 }
 
-func clip(text string) string {
-	if len(text) > 80 {
-		return strings.ToValidUTF8(text[:80], "") + "..."
-	}
-	return text
-}
+func clip(text string) string { return display.Excerpt(text, 0, 80) }

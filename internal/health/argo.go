@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/shoal-fleet/shoal/internal/display"
 )
 
 func rollout(r *report) Result {
@@ -61,7 +63,7 @@ func analysis(r *report) Result {
 func application(r *report) Result {
 	for _, c := range r.conditions {
 		if strings.HasSuffix(c.name, "Error") {
-			return Result{Degraded, sentence(c.name, c.message)}
+			return Result{Degraded, display.Sentence(c.name, c.message)}
 		}
 	}
 	status, known := ParseStatus(r.text("health.status"))
@@ -70,7 +72,7 @@ func application(r *report) Result {
 	willSync := automated.IsObject() && automated.Get("enabled").Type != gjson.False
 	switch {
 	case (operation == "Failed" || operation == "Error") && r.text("sync.status") != "Synced":
-		return Result{Degraded, sentence("The last sync failed", r.text("operationState.message"))}
+		return Result{Degraded, display.Sentence("The last sync failed", r.text("operationState.message"))}
 	case !known:
 		return Result{Progressing, "Waiting for Argo CD to report the Application's health"}
 	case status == Degraded:

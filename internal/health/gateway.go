@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/shoal-fleet/shoal/internal/display"
 )
 
 func gatewayClass(r *report) Result { return cmp.Or(r.ifBroken("Accepted"), r.await("Accepted")) }
@@ -91,5 +93,5 @@ func worse(result Result, name string, part Result) Result {
 	case part.Status == Healthy:
 		return Result{Status: Healthy}
 	}
-	return Result{part.Status, sentence(name, part.Message)}
+	return Result{part.Status, display.Sentence(name, part.Message)}
 }

@@ -9,6 +9,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/shoal-fleet/shoal/internal/display"
 )
 
 // sinceCreation reports whether a condition has stood since the object was new.
@@ -30,12 +32,12 @@ func node(n *corev1.Node) Result {
 		case c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue:
 			readiness = Result{}
 		case c.Type == corev1.NodeReady:
-			readiness = Result{Degraded, sentence("Not ready", cmp.Or(c.Message, c.Reason))}
+			readiness = Result{Degraded, display.Sentence("Not ready", cmp.Or(c.Message, c.Reason))}
 			if strings.Contains(c.Message, "NetworkPluginNotReady") && sinceCreation(n.CreationTimestamp.Time, c.LastTransitionTime.Time) {
 				readiness.Status = Progressing // Every Node joins like this.
 			}
 		case c.Status == corev1.ConditionTrue && slices.Contains(nodeFaults, c.Type):
-			fault = cmp.Or(fault, Result{Degraded, sentence(string(c.Type), c.Message)})
+			fault = cmp.Or(fault, Result{Degraded, display.Sentence(string(c.Type), c.Message)})
 		}
 	}
 	cordoned := when(n.Spec.Unschedulable, Result{Suspended, "The Node is cordoned"})
@@ -94,12 +96,4 @@ func customResourceDefinition(r *report) Result {
 		when(r.condition("Established").isTrue(), Result{Status: Healthy}),
 		r.await("Established"),
 	)
-}
-
-// sentence joins a statement and its detail, which may be empty.
-func sentence(statement, detail string) string {
-	if detail == "" {
-		return statement
-	}
-	return statement + ": " + detail
 }

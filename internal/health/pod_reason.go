@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/shoal-fleet/shoal/internal/display"
 )
 
 // explainedPod gives Argo CD's status, and says why unless that is Healthy.
@@ -21,7 +23,7 @@ func explainedPod(p *corev1.Pod) Result {
 	}
 	reasons := containerReasons(p)
 	if scheduled := podCondition(p, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
-		reasons = append(reasons, sentence("The Pod is not scheduled", cmp.Or(scheduled.Message, scheduled.Reason)))
+		reasons = append(reasons, display.Sentence("The Pod is not scheduled", cmp.Or(scheduled.Message, scheduled.Reason)))
 	}
 	if p.Status.Message != "" {
 		reasons = slices.Insert(reasons, 0, p.Status.Message)
@@ -47,14 +49,14 @@ func phaseReason(p *corev1.Pod) string {
 	case phase == corev1.PodPending:
 		return "The Pod's containers have not started yet"
 	case phase == corev1.PodFailed:
-		return sentence("The Pod failed", p.Status.Reason)
+		return display.Sentence("The Pod failed", p.Status.Reason)
 	case phase == corev1.PodRunning && isLongRunning(p):
 		ready := podCondition(p, corev1.PodReady)
-		return sentence("The Pod is not ready", cmp.Or(ready.Message, ready.Reason))
+		return display.Sentence("The Pod is not ready", cmp.Or(ready.Message, ready.Reason))
 	case phase == corev1.PodRunning:
 		return "The Pod has not finished yet"
 	}
-	return sentence("The Pod's state is not known", p.Status.Reason)
+	return display.Sentence("The Pod's state is not known", p.Status.Reason)
 }
 
 func containerReasons(p *corev1.Pod) []string {
@@ -101,9 +103,9 @@ func containerState(c *corev1.ContainerStatus, serves bool) string {
 		// The kubelet's message adds only the delay and the Pod's UID.
 		return "is waiting (CrashLoopBackOff)"
 	case waiting != nil:
-		return sentence("is waiting"+inBrackets(waiting.Reason), waiting.Message)
+		return display.Sentence("is waiting"+inBrackets(waiting.Reason), waiting.Message)
 	case ended != nil && (ended.ExitCode != 0 || ended.Reason == "OOMKilled"):
-		return sentence("failed with "+exit(ended), strings.TrimSpace(ended.Message))
+		return display.Sentence("failed with "+exit(ended), strings.TrimSpace(ended.Message))
 	case ended != nil && serves:
 		return "ended with " + exit(ended)
 	case serves && !c.Ready:
@@ -120,7 +122,7 @@ func lastExit(c *corev1.ContainerStatus) string {
 	text := ", and last ended with " + exit(last)
 	if last.Reason == "StartError" || last.Reason == "ContainerCannotRun" {
 		// This message is the runtime's. Any other is the program's own, and often the tail of its log.
-		return sentence(text, last.Message)
+		return display.Sentence(text, last.Message)
 	}
 	return text
 }

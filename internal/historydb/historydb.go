@@ -22,6 +22,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/pflag"
+
+	"github.com/shoal-fleet/shoal/internal/wake"
 )
 
 const (
@@ -48,7 +50,7 @@ type DB struct {
 	log logrus.FieldLogger
 	// problem holds nil while the database answers.
 	problem atomic.Pointer[error]
-	failed  chan struct{}
+	failed  wake.Signal
 }
 
 // Open does no network I/O. It returns nil for an empty URL.
@@ -67,7 +69,7 @@ func Open(url string, log logrus.FieldLogger, metrics prometheus.Registerer) (*D
 	if err != nil {
 		return nil, fmt.Errorf("--history-db: %w", err)
 	}
-	db := &DB{Pool: pool, log: log, failed: make(chan struct{}, 1)}
+	db := &DB{Pool: pool, log: log, failed: wake.New()}
 	db.problem.Store(new(errors.New("the history database has not been reached yet")))
 	promauto.With(metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: "shoal_history_db_up", Help: "Whether the history database answers."},
 		func() float64 {
@@ -124,10 +126,7 @@ func (db *DB) Probe(ctx context.Context, query func(context.Context) error) erro
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
-	select {
-	case db.failed <- struct{}{}:
-	default:
-	}
+	db.failed.Send()
 	return db.note(err)
 }
 

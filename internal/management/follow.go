@@ -9,6 +9,7 @@ import (
 
 	"github.com/shoal-fleet/shoal/internal/listwatch"
 	"github.com/shoal-fleet/shoal/internal/pause"
+	"github.com/shoal-fleet/shoal/internal/wake"
 )
 
 // probeInterval is the time between checks of the connection that carries the watches.
@@ -23,14 +24,14 @@ type anyFeed interface {
 type feedSet struct {
 	mu    sync.Mutex
 	feeds []anyFeed
-	added chan struct{}
+	added wake.Signal
 }
 
 func (s *feedSet) follow(f anyFeed) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.feeds = append(s.feeds, f)
-	signal(s.added)
+	s.added.Send()
 }
 
 func (s *feedSet) all() []anyFeed {

@@ -124,7 +124,7 @@ func customKind[T any](s *Source, link *link, what, resource string, versions ..
 		scope, where := scopeOf(namespace)
 		f := &feed[T]{
 			link: link, what: what + where, reduce: decodeLeniently[T],
-			table: table[T]{wake: s.wakeUp, equal: func(a, b *T) bool { return reflect.DeepEqual(a, b) }},
+			table: table[T]{wake: s.wake.Send, equal: func(a, b *T) bool { return reflect.DeepEqual(a, b) }},
 		}
 		for _, version := range versions {
 			f.versions = append(f.versions, version+scope+"/"+resource)
@@ -141,7 +141,7 @@ func secretKind(s *Source, link *link, selector string, delay time.Duration, onl
 		f := &feed[corev1.Secret]{
 			link: link, what: "Secrets" + where, path: "/api/v1" + scope + "/secrets", only: only,
 			selectors: map[string]string{"labelSelector": selector}, reduce: decode[corev1.Secret],
-			table: table[corev1.Secret]{wake: s.wakeUp, equal: sameSecret},
+			table: table[corev1.Secret]{wake: s.wake.Send, equal: sameSecret},
 		}
 		link.follow(f)
 		return f
@@ -162,7 +162,7 @@ func openConnectors(s *Source) inventory {
 		f := &feed[corev1.Secret]{
 			link: s.cluster.link, what: "connectors' Secrets" + where, path: "/api/v1" + scope + "/secrets", optional: true,
 			selectors: map[string]string{"labelSelector": registry.ConnectorSelector}, reduce: decode[corev1.Secret],
-			table: table[corev1.Secret]{wake: s.wakeUp, equal: sameSecret},
+			table: table[corev1.Secret]{wake: s.wake.Send, equal: sameSecret},
 		}
 		s.cluster.link.follow(f)
 		return f

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/shoal-fleet/shoal/internal/registry"
+	"github.com/shoal-fleet/shoal/internal/wake"
 )
 
 // link is the transport to the management cluster, or to an inventory's own server.
@@ -40,7 +41,7 @@ type connection struct {
 }
 
 func openLink(name, kubeconfig string) (*link, error) {
-	l := &link{name: name, feedSet: feedSet{added: make(chan struct{}, 1)}}
+	l := &link{name: name, feedSet: feedSet{added: wake.New()}}
 	access, err := l.firstAccess(kubeconfig)
 	if err == nil {
 		err = l.connect(access)

@@ -56,7 +56,7 @@ func (s *Source) Relay(listing Listing) {
 	}
 	listing.Clusters = reuse(old.Clusters, slices.Clone(listing.Clusters))
 	r.listing, r.lost = listing, ""
-	s.wakeUp()
+	s.wake.Send()
 }
 
 // RelayFailed says why no agent tells of an inventory. Its clusters stay.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/shoal-fleet/shoal/internal/registry"
 	"github.com/shoal-fleet/shoal/internal/settings"
+	"github.com/shoal-fleet/shoal/internal/wake"
 )
 
 const (
@@ -28,8 +29,8 @@ type Source struct {
 	config  Config
 	log     logrus.FieldLogger
 	state   atomic.Pointer[State]
-	changed chan struct{}
-	wake    chan struct{}
+	changed wake.Signal
+	wake    wake.Signal
 	writer  *registry.Writer
 
 	started      time.Time
@@ -54,7 +55,7 @@ func Open(cfg Config, log logrus.FieldLogger) (*Source, error) {
 		return nil, err
 	}
 	s := &Source{
-		config: cfg, log: log, changed: make(chan struct{}, 1), wake: make(chan struct{}, 1), writer: &registry.Writer{},
+		config: cfg, log: log, changed: wake.New(), wake: wake.New(), writer: &registry.Writer{},
 		started: time.Now(), relayed: map[string]*relayed{},
 	}
 	first := &State{Settings: settings.Default(), lookup: newLookup(nil)}
@@ -80,7 +81,7 @@ func Open(cfg Config, log logrus.FieldLogger) (*Source, error) {
 	s.state.Store(first)
 	if first.Loaded {
 		s.logChanges(&State{}, first)
-		signal(s.changed)
+		s.changed.Send()
 	}
 	return s, nil
 }
@@ -92,7 +93,7 @@ func (s *Source) openManagementCluster() error {
 	}
 	s.log.WithFields(logrus.Fields{"server": link.host, "namespace": s.config.Namespace}).
 		Info("Reading registration from the management cluster")
-	s.cluster, err = openCluster(s.config, link, s.wakeUp)
+	s.cluster, err = openCluster(s.config, link, s.wake.Send)
 	if err != nil {
 		return err
 	}
@@ -134,8 +135,6 @@ func (s *Source) openLink(name, kubeconfig string) (*link, error) {
 	}
 	return l, nil
 }
-
-func (s *Source) wakeUp() { signal(s.wake) }
 
 // State returns the latest state. It is never nil.
 func (s *Source) State() *State { return s.state.Load() }
@@ -233,7 +232,7 @@ func (s *Source) update(next *State) {
 func (s *Source) publish(next *State) {
 	if last := s.state.Swap(next); !next.sameAs(last) {
 		s.logChanges(last, next)
-		signal(s.changed)
+		s.changed.Send()
 	}
 }
 
@@ -264,11 +263,4 @@ func (s *Source) logChanges(last, next *State) {
 
 func settingsRefused(err error) string {
 	return fmt.Sprintf("%v; the last good settings stay until it is fixed", err)
-}
-
-func signal(slot chan<- struct{}) {
-	select {
-	case slot <- struct{}{}:
-	default:
-	}
 }

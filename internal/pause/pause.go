@@ -18,3 +18,13 @@ func Until(ctx context.Context, d time.Duration, early <-chan struct{}) bool {
 	}
 	return ctx.Err() == nil
 }
+
+// Send waits until a channel takes a value or ctx ends, and reports whether it was taken.
+func Send[T any](ctx context.Context, to chan<- T, value T) bool {
+	select {
+	case to <- value:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

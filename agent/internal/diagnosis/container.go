@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shoal-fleet/shoal/agent/internal/eventlog"
+	"github.com/shoal-fleet/shoal/internal/display"
 )
 
 // RecoveryTime is how long a container must run before a kubelet forgets its crashes.
@@ -72,7 +73,7 @@ func (c *containerCase) examine() []Finding {
 	case last != nil && (reason == "CrashLoopBackOff" || reason == "RunContainerError"):
 		return []Finding{c.crash(last, "previous")}
 	case reason != "" && reason != "ContainerCreating" && reason != "PodInitializing":
-		return []Finding{{Reason: oneLine(reason), Message: sentence(c.title()+" cannot start", waiting.Message), Rank: Prerequisite}}
+		return []Finding{{Reason: oneLine(reason), Message: display.Sentence(c.title()+" cannot start", waiting.Message), Rank: Prerequisite}}
 	case ended != nil && (c.serves || ended.ExitCode != 0):
 		return []Finding{c.crash(ended, "current")}
 	case c.State.Running == nil:
@@ -105,7 +106,7 @@ func (c *containerCase) pullFailure() Finding {
 		detail = strings.TrimPrefix(strings.TrimPrefix(rest, ": "), "ErrImagePull: ")
 	}
 	return Finding{
-		Reason: "ImagePullBackOff", Message: sentence("The image "+c.spec.Image+" cannot be pulled", detail),
+		Reason: "ImagePullBackOff", Message: display.Sentence("The image "+c.spec.Image+" cannot be pulled", detail),
 		subject: c.spec.Image, Rank: Prerequisite,
 	}
 }
@@ -113,7 +114,7 @@ func (c *containerCase) pullFailure() Finding {
 func (c *containerCase) configFailure() []Finding {
 	f, named := c.pod.notFoundIn(c.State.Waiting.Message)
 	if !named {
-		return []Finding{{Reason: c.State.Waiting.Reason, Message: sentence(c.title()+" cannot start", c.State.Waiting.Message), Rank: Prerequisite}}
+		return []Finding{{Reason: c.State.Waiting.Reason, Message: display.Sentence(c.title()+" cannot start", c.State.Waiting.Message), Rank: Prerequisite}}
 	}
 	others := slices.DeleteFunc(c.pod.absentReferences(), func(other Finding) bool { return other.Signature() == f.Signature() })
 	return append([]Finding{f}, others...)
@@ -132,7 +133,7 @@ func (c *containerCase) crash(end *corev1.ContainerStateTerminated, log string) 
 	case end.Reason == "OOMKilled":
 		f.Reason, f.Message = end.Reason, fmt.Sprintf("%s ran out of memory, and was killed with exit code %d", c.title(), end.ExitCode)
 	case end.Reason == "StartError", end.Reason == "ContainerCannotRun":
-		f.Reason, f.Message, f.Log = "StartError", sentence(c.title()+" cannot start", end.Message), ""
+		f.Reason, f.Message, f.Log = "StartError", display.Sentence(c.title()+" cannot start", end.Message), ""
 	case probe != nil && slices.Contains(stopCodes, end.ExitCode) && !probe.FirstSeen.After(end.FinishedAt.Time):
 		f.Reason, f.Message = "ProbeFailed", f.Message+" after this: "+probe.Message
 	case end.Reason != "" && end.Reason != "Error" && end.Reason != "Completed":
@@ -151,5 +152,5 @@ func (c *containerCase) failedProbe() []Finding {
 	if e == nil {
 		return nil
 	}
-	return []Finding{{Reason: "ProbeFailed", Message: sentence(c.title()+" is not ready", e.Message), Rank: Symptom, Log: "current"}}
+	return []Finding{{Reason: "ProbeFailed", Message: display.Sentence(c.title()+" is not ready", e.Message), Rank: Symptom, Log: "current"}}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shoal-fleet/shoal/agent/internal/eventlog"
 	"github.com/shoal-fleet/shoal/agent/internal/store"
+	"github.com/shoal-fleet/shoal/internal/display"
 )
 
 const maxMessageBytes = 1000
@@ -92,19 +93,8 @@ func uncounted(message, name string) string {
 	return numbers.ReplaceAllString(Gist(message, name), "#")
 }
 
-func sentence(lead, detail string) string {
-	if detail = strings.TrimSpace(detail); detail == "" {
-		return lead
-	}
-	return lead + ": " + detail
-}
-
 func oneLine(text string) string {
-	text = strings.Join(strings.Fields(text), " ")
-	if len(text) > maxMessageBytes {
-		text = text[:maxMessageBytes] + "…"
-	}
-	return strings.ToValidUTF8(text, "")
+	return display.Excerpt(strings.Join(strings.Fields(text), " "), 0, maxMessageBytes)
 }
 
 // newest returns the first of some Events that was seen after a time and passes a test, or nil.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shoal-fleet/shoal/agent/internal/eventlog"
 	"github.com/shoal-fleet/shoal/agent/internal/store"
+	"github.com/shoal-fleet/shoal/internal/display"
 	"github.com/shoal-fleet/shoal/internal/health"
 )
 
@@ -55,6 +56,6 @@ func (x examiner) object(n *Node) Finding {
 		f.Reason, f.Message, f.Rank, f.Since, f.OrEarlier = e.Reason, e.Message, refusals[e.Reason], e.FirstSeen, false
 	}
 	f.subject = n.Type.Kind + " " + uncounted(f.Message, n.Name())
-	f.Message = sentence(n.Type.Kind+" "+n.Name()+" is "+n.Health.String(), f.Message)
+	f.Message = display.Sentence(n.Type.Kind+" "+n.Name()+" is "+n.Health.String(), f.Message)
 	return f
 }

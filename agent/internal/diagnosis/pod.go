@@ -14,6 +14,7 @@ import (
 
 	"github.com/shoal-fleet/shoal/agent/internal/eventlog"
 	"github.com/shoal-fleet/shoal/agent/internal/store"
+	"github.com/shoal-fleet/shoal/internal/display"
 	"github.com/shoal-fleet/shoal/internal/health"
 )
 
@@ -80,7 +81,7 @@ func (x examiner) lostNode(pod *store.Record) (_ Finding, lost bool) {
 	}
 	ready := gjson.GetBytes(x.Manifest(node), `status.conditions.#(type=="Ready")`)
 	detail := cmp.Or(ready.Get("message").Str, ready.Get("reason").Str)
-	f.Message, f.subject = sentence("Node "+key.Name+" is not ready", detail), "not ready "+uncounted(detail, key.Name)
+	f.Message, f.subject = display.Sentence("Node "+key.Name+" is not ready", detail), "not ready "+uncounted(detail, key.Name)
 	f.Since = ready.Get("lastTransitionTime").Time()
 	return f, true
 }
@@ -141,7 +142,7 @@ func (p *podCase) asWhole() Finding {
 		// What the scheduler says of preemption only repeats its counts.
 		message, _, _ := strings.Cut(cmp.Or(scheduled.Message, scheduled.Reason), " preemption: ")
 		return Finding{
-			Reason: cmp.Or(oneLine(scheduled.Reason), "Unschedulable"), Message: sentence("The Pod is not scheduled", message),
+			Reason: cmp.Or(oneLine(scheduled.Reason), "Unschedulable"), Message: display.Sentence("The Pod is not scheduled", message),
 			subject: "scheduler " + uncounted(message, p.Name), Rank: Refusal, Since: scheduled.LastTransitionTime.Time,
 		}
 	case nodeDown != nil && ready.Status != corev1.ConditionTrue:

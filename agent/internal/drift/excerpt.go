@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/shoal-fleet/shoal/internal/display"
 )
 
 const (
@@ -26,12 +28,8 @@ func compact(value any) string {
 
 // excerpts cuts long values down to the part where they start to differ.
 func excerpts(target, live string) (string, string) {
-	common := 0
-	for common < min(len(target), len(live)) && target[common] == live[common] {
-		common++
-	}
 	start := 0
-	if common > maxValueBytes-leadBytes {
+	if common := display.Common(target, live); common > maxValueBytes-leadBytes {
 		start = common - leadBytes
 	}
 	return excerpt(target, start, maxValueBytes), excerpt(live, start, maxValueBytes)
@@ -41,14 +39,5 @@ func excerpt(whole string, start, size int) string {
 	if len(whole) <= size {
 		return whole
 	}
-	end := min(start+size, len(whole))
-	// The cuts may have split characters.
-	part := strings.ToValidUTF8(whole[start:end], "")
-	if start > 0 {
-		part = "…" + part
-	}
-	if end < len(whole) {
-		part += "…"
-	}
-	return fmt.Sprintf("%s (%d bytes)", part, len(whole))
+	return fmt.Sprintf("%s (%d bytes)", display.Excerpt(whole, start, size), len(whole))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shoal-fleet/shoal/agent/internal/digest"
 	"github.com/shoal-fleet/shoal/agent/internal/store"
+	"github.com/shoal-fleet/shoal/internal/display"
 )
 
 const (
@@ -84,12 +85,7 @@ func firstTime(times ...time.Time) time.Time {
 	return time.Time{}
 }
 
-func clip(text string, limit int) string {
-	if len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit], "") + "…"
-	}
-	return store.Text(text)
-}
+func clip(text string, limit int) string { return display.Excerpt(store.Text(text), 0, limit) }
 
 // Compare puts the newest first.
 func Compare(a, b *Event) int {

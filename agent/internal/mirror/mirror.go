@@ -23,8 +23,8 @@ import (
 	"github.com/shoal-fleet/shoal/agent/internal/mirror/apiclient"
 	"github.com/shoal-fleet/shoal/agent/internal/mirror/schedule"
 	"github.com/shoal-fleet/shoal/agent/internal/store"
-	"github.com/shoal-fleet/shoal/agent/internal/wake"
 	"github.com/shoal-fleet/shoal/internal/listwatch"
+	"github.com/shoal-fleet/shoal/internal/wake"
 )
 
 const (

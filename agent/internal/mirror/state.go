@@ -7,6 +7,7 @@ import (
 
 	"github.com/shoal-fleet/shoal/agent/internal/store"
 	"github.com/shoal-fleet/shoal/internal/listwatch"
+	"github.com/shoal-fleet/shoal/internal/wake"
 )
 
 // state is what the parts of a mirror have found out, from which its Status is made.
@@ -30,9 +31,9 @@ type state struct {
 	// probedAt is the start of the last probe that was answered, and http1 says how.
 	probedAt time.Time
 	http1    bool
-	// status is nil after a change; changed is closed at the next one.
+	// status is nil after a change.
 	status  *Status
-	changed chan struct{}
+	changed wake.Broadcast
 }
 
 // update makes a change under the lock, and announces it.
@@ -42,21 +43,11 @@ func (m *state) update(change func()) {
 	change()
 	m.status = nil
 	m.cfg.Changes.Add(1)
-	if m.changed != nil {
-		close(m.changed)
-		m.changed = nil
-	}
+	m.changed.Send()
 }
 
 // Changed returns a channel that is closed when Status may have changed.
-func (m *state) Changed() <-chan struct{} {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.changed == nil {
-		m.changed = make(chan struct{})
-	}
-	return m.changed
-}
+func (m *state) Changed() <-chan struct{} { return m.changed.Next() }
 
 // awaitReachable holds work back while the API server is away, so that one
 // probe retries instead of every feed.

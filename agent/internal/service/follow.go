@@ -15,6 +15,7 @@ import (
 	"github.com/shoal-fleet/shoal/agent/livestate"
 	"github.com/shoal-fleet/shoal/internal/budget"
 	"github.com/shoal-fleet/shoal/internal/filter"
+	"github.com/shoal-fleet/shoal/internal/pause"
 	"github.com/shoal-fleet/shoal/internal/peer"
 	"github.com/shoal-fleet/shoal/protocol"
 )
@@ -93,12 +94,8 @@ func (f *followed) subscribe(ctx context.Context, stream grpc.BidiStreamingServe
 func (f *followed) serve(ctx context.Context, sub *peer.Subscription, query *livestate.Query) {
 	send := func(batch *peer.WatchBatch) error {
 		batch.Subscription, batch.Restricted = sub.Id, sub.Restriction != nil
-		select {
-		case f.batches <- batch:
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+		pause.Send(ctx, f.batches, batch)
+		return ctx.Err()
 	}
 	if f.states.Acquire(ctx, 1) != nil {
 		return

@@ -99,12 +99,8 @@ func keepAsking(ctx context.Context, hub *tunnel.Session, cluster string, won ch
 		if err != nil {
 			return
 		}
-		if answers(ctx, conn, cluster) {
-			select {
-			case won <- conn:
-				return
-			case <-ctx.Done():
-			}
+		if answers(ctx, conn, cluster) && pause.Send(ctx, won, conn) {
+			return
 		}
 		_ = conn.Close()
 		if !pause.For(ctx, delay) {

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shoal-fleet/shoal/agent/internal/wake"
 	"github.com/shoal-fleet/shoal/agent/livestate"
+	"github.com/shoal-fleet/shoal/internal/wake"
 )
 
 const (

@@ -12,6 +12,7 @@ import (
 
 	"github.com/shoal-fleet/shoal/hub/internal/access"
 	"github.com/shoal-fleet/shoal/internal/budget"
+	"github.com/shoal-fleet/shoal/internal/pause"
 	"github.com/shoal-fleet/shoal/internal/peer"
 	"github.com/shoal-fleet/shoal/internal/registry"
 	"github.com/shoal-fleet/shoal/protocol"
@@ -265,10 +266,7 @@ func (a *appLogs) startDue(ctx context.Context) {
 		via := a.Router
 		go func() {
 			log.err = log.reader.read(ctx, via, a.send)
-			select {
-			case a.ended <- log:
-			case <-ctx.Done():
-			}
+			pause.Send(ctx, a.ended, log)
 		}()
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/shoal-fleet/shoal/hub/internal/access"
 	"github.com/shoal-fleet/shoal/internal/filter"
+	"github.com/shoal-fleet/shoal/internal/pause"
 	"github.com/shoal-fleet/shoal/internal/peer"
 	"github.com/shoal-fleet/shoal/internal/registry"
 	"github.com/shoal-fleet/shoal/protocol"
@@ -35,10 +36,7 @@ func streamLogs(ctx context.Context, c *call, r *protocol.LogsRequest, stream gr
 	defer end(nil)
 	batches := make(chan *protocol.LogBatch)
 	send := func(batch *protocol.LogBatch) {
-		select {
-		case batches <- batch:
-		case <-ctx.Done():
-		}
+		pause.Send(ctx, batches, batch)
 	}
 	go func() {
 		if r.Pod != "" {

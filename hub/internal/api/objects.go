@@ -18,6 +18,7 @@ import (
 	"github.com/shoal-fleet/shoal/hub/internal/router"
 	"github.com/shoal-fleet/shoal/internal/budget"
 	"github.com/shoal-fleet/shoal/internal/filter"
+	"github.com/shoal-fleet/shoal/internal/pause"
 	"github.com/shoal-fleet/shoal/internal/peer"
 	"github.com/shoal-fleet/shoal/internal/registry"
 	"github.com/shoal-fleet/shoal/protocol"
@@ -236,10 +237,7 @@ type liveRelay struct {
 func (r *liveRelay) run(ctx context.Context, via *router.Router) {
 	tell := func(event liveEvent) {
 		event.cluster = r.request.Cluster
-		select {
-		case r.events <- event:
-		case <-ctx.Done():
-		}
+		pause.Send(ctx, r.events, event)
 	}
 	var level uint32
 	// An older agent would take Events for a kind that its cluster does not have.

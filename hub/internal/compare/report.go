@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/shoal-fleet/shoal/internal/display"
 	"github.com/shoal-fleet/shoal/internal/document"
 	"github.com/shoal-fleet/shoal/internal/peer"
 	"github.com/shoal-fleet/shoal/protocol"
@@ -192,21 +193,11 @@ func shorten(values []*protocol.DifferenceValue) {
 			continue
 		}
 		// Each is held against the commonest value, and that against the next.
-		other, start := whole[0], 0
+		other := whole[0]
 		if i == 0 && len(whole) > 1 {
 			other = whole[1]
 		}
-		for start < min(len(text), len(other)) && text[start] == other[start] {
-			start++
-		}
-		lead := "…"
-		if start -= leadBytes; start <= 0 {
-			lead, start = "", 0
-		}
-		part := strings.ToValidUTF8(text[start:min(start+maxValueBytes, len(text))], "")
-		if start+maxValueBytes < len(text) {
-			part += "…"
-		}
-		values[i].Value = fmt.Sprintf("%s%s (%d bytes)", lead, part, len(text))
+		start := max(display.Common(text, other)-leadBytes, 0)
+		values[i].Value = fmt.Sprintf("%s (%d bytes)", display.Excerpt(text, start, maxValueBytes), len(text))
 	}
 }

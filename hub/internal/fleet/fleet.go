@@ -10,6 +10,7 @@ import (
 
 	"github.com/shoal-fleet/shoal/internal/management"
 	"github.com/shoal-fleet/shoal/internal/member"
+	"github.com/shoal-fleet/shoal/internal/wake"
 	"github.com/shoal-fleet/shoal/shard"
 )
 
@@ -45,8 +46,7 @@ type reports struct {
 	ticking map[string]*ledger
 	census  census
 
-	changeMu sync.Mutex
-	changed  chan struct{}
+	changed wake.Broadcast
 }
 
 // New returns a Fleet that knows no agent until it runs.
@@ -72,23 +72,7 @@ func (f *Fleet) Registrations() *management.State {
 func (f *Fleet) Complete() bool { return f.complete.Load() }
 
 // Changed returns a channel that is closed at the next change of anything, and at least twice a second.
-func (f *Fleet) Changed() <-chan struct{} {
-	f.changeMu.Lock()
-	defer f.changeMu.Unlock()
-	if f.changed == nil {
-		f.changed = make(chan struct{})
-	}
-	return f.changed
-}
-
-func (f *Fleet) announce() {
-	f.changeMu.Lock()
-	defer f.changeMu.Unlock()
-	if f.changed != nil {
-		close(f.changed)
-		f.changed = nil
-	}
-}
+func (f *Fleet) Changed() <-chan struct{} { return f.changed.Next() }
 
 // Run follows the agents until ctx ends.
 func (f *Fleet) Run(ctx context.Context) {
@@ -102,7 +86,7 @@ func (f *Fleet) Run(ctx context.Context) {
 			f.complete.Store(true)
 		}
 		f.updateCensus()
-		f.announce()
+		f.changed.Send()
 		var nextReport <-chan struct{}
 		if !f.Complete() {
 			nextReport = f.Changed()

@@ -82,7 +82,7 @@ func (f *Fleet) dial(ctx context.Context, agent shard.Member, followers *sync.Wa
 			f.forget(l)
 			l.failure = err
 			f.mu.Unlock()
-			f.announce()
+			f.changed.Send()
 			pause.For(ctx, reconnectDelay+rand.N(reconnectDelay))
 		}
 	})
@@ -109,7 +109,7 @@ func (f *Fleet) follow(ctx context.Context, l *link) error {
 }
 
 func (f *Fleet) apply(ctx context.Context, l *link, report *peer.AgentReport) {
-	defer f.announce()
+	defer f.changed.Send()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if ctx.Err() != nil {

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
+	"github.com/shoal-fleet/shoal/internal/display"
 	"github.com/shoal-fleet/shoal/protocol"
 )
 
@@ -93,13 +93,11 @@ func logText(lines []*protocol.LogLine, timestamps bool) (text []byte) {
 		if timestamps && line.Time != nil {
 			text = append(line.Time.AsTime().AppendFormat(text, kubeletTime), ' ')
 		}
-		for _, r := range line.Text {
-			if r != '\t' && (unicode.IsControl(r) || (r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))) {
-				text = append(text, strings.Trim(strconv.QuoteRuneToASCII(r), "'")...)
-			} else {
-				text = append(text, string(r)...)
-			}
+		columns := strings.Split(line.Text, "\t")
+		for i, column := range columns {
+			columns[i] = display.Clean(column)
 		}
+		text = append(text, strings.Join(columns, "\t")...)
 		if line.Truncated {
 			text = append(text, " [truncated]"...)
 		}

@@ -52,10 +52,7 @@ type event struct {
 // run makes one call, and pings its agent meanwhile.
 func (s *scatter) run(ctx context.Context, agent string, call *Call) {
 	tell := func(e *event) {
-		select {
-		case s.events <- e:
-		case <-ctx.Done():
-		}
+		pause.Send(ctx, s.events, e)
 	}
 	end := &event{agent: agent, clusters: call.Clusters, ended: true}
 	pinging, stopPinging := context.WithCancel(ctx)

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shoal-fleet/shoal/cmd/shoal/internal/connect"
 	"github.com/shoal-fleet/shoal/cmd/shoal/internal/render"
+	"github.com/shoal-fleet/shoal/internal/display"
 	"github.com/shoal-fleet/shoal/protocol"
 )
 
@@ -104,10 +104,10 @@ func printComparison(out *output, result *protocol.Comparison) {
 }
 
 func (o *output) someOf(clusters []string) string {
-	if o.wide() || len(clusters) <= shownClusters {
+	if o.wide() {
 		return strings.Join(clusters, ", ")
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(clusters[:shownClusters], ", "), len(clusters)-shownClusters)
+	return display.List(clusters, shownClusters)
 }
 
 func printDifferenceRows(out *output, items []*protocol.Difference) {

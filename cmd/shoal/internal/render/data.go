@@ -11,6 +11,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"sigs.k8s.io/yaml"
+
+	"github.com/shoal-fleet/shoal/internal/display"
 )
 
 // Format is the value of --output.
@@ -88,7 +90,7 @@ func encode(format Format, value any, streamed bool) (data []byte, err error) {
 
 // escapeActive escapes what JSON allows in a string but a terminal or a YAML parser does not.
 func escapeActive(data []byte) []byte {
-	risky := func(r rune) bool { return r > '~' && (isActive(r) || r == 0xFFFE || r == 0xFFFF) }
+	risky := func(r rune) bool { return r > '~' && (display.IsActive(r) || r == 0xFFFE || r == 0xFFFF) }
 	if !bytes.ContainsFunc(data, risky) {
 		return data
 	}

@@ -11,13 +11,14 @@ import (
 	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
+	"github.com/shoal-fleet/shoal/internal/display"
 	"github.com/shoal-fleet/shoal/protocol"
 )
 
 const hostile = "a\x1b[2Jb\r\nc\u009bd\u202ee\u2028f\x7f"
 
 func TestCleanSpellsOutWhatATerminalWouldActOn(t *testing.T) {
-	if got, want := Clean(hostile+"\x9b é日"), `a\x1b[2Jb\r\nc\u009bd\u202ee\u2028f\x7f`+"\ufffd é日"; got != want {
+	if got, want := display.Clean(hostile+"\x9b é日"), `a\x1b[2Jb\r\nc\u009bd\u202ee\u2028f\x7f`+"\ufffd é日"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -17,6 +16,8 @@ import (
 	"golang.org/x/text/width"
 	"google.golang.org/protobuf/types/known/timestamppb"
 	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/shoal-fleet/shoal/internal/display"
 )
 
 // Style is the parameter of an ANSI colour sequence.
@@ -95,7 +96,7 @@ func spanOf(value any) Span {
 	if !styled {
 		span.Text = fmt.Sprint(value)
 	}
-	span.Text = Clean(span.Text)
+	span.Text = display.Clean(span.Text)
 	return span
 }
 
@@ -104,26 +105,6 @@ func (p *Printer) paint(s Span) string {
 		return s.Text
 	}
 	return "\x1b[" + string(s.Style) + "m" + s.Text + "\x1b[0m"
-}
-
-// Clean spells out, as Go escapes, the characters that a terminal would act on.
-func Clean(text string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, isActive) {
-		return text
-	}
-	var clean strings.Builder
-	for _, r := range text {
-		if isActive(r) {
-			clean.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			clean.WriteRune(r)
-		}
-	}
-	return clean.String()
-}
-
-func isActive(r rune) bool {
-	return unicode.IsControl(r) || (r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
 }
 
 // columns is the room that clean text takes on a terminal.

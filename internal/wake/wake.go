@@ -1,0 +1,44 @@
+// Package wake tells a goroutine that it has work, and never blocks the one that tells.
+package wake
+
+import "sync"
+
+// Signal is received once for any number of sends since the last receive.
+type Signal chan struct{}
+
+// New returns a signal that has not been sent.
+func New() Signal { return make(Signal, 1) }
+
+// Send wakes the receiver, at once or at its next receive.
+func (s Signal) Send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// Broadcast wakes any number of goroutines. The zero value is ready for use.
+type Broadcast struct {
+	mu   sync.Mutex
+	next chan struct{}
+}
+
+// Next returns a channel that the next Send closes.
+func (b *Broadcast) Next() <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.next == nil {
+		b.next = make(chan struct{})
+	}
+	return b.next
+}
+
+// Send wakes all that have called Next.
+func (b *Broadcast) Send() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.next != nil {
+		close(b.next)
+		b.next = nil
+	}
+}
