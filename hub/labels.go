@@ -6,6 +6,7 @@ import (
 
 	"github.com/shoal-fleet/shoal/hub/internal/fleet"
 	"github.com/shoal-fleet/shoal/internal/member"
+	"github.com/shoal-fleet/shoal/internal/pause"
 )
 
 const (
@@ -18,15 +19,8 @@ const (
 // keepVersionLabels labels the clusters that ask with their Kubernetes version.
 // Every hub does so; the write is the same from each.
 func keepVersionLabels(ctx context.Context, m *member.Member, agents *fleet.Fleet) {
-	ticker := time.NewTicker(labelInterval)
-	defer ticker.Stop()
 	failedAt := map[string]time.Time{}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for pause.For(ctx, labelInterval) {
 		state, stillFailing := agents.Registrations(), map[string]time.Time{}
 		for _, c := range state.Clusters {
 			if time.Since(failedAt[c.ID]) < labelRetry {

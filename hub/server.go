@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/test/bufconn"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/shoal-fleet/shoal/hub/internal/access"
 	"github.com/shoal-fleet/shoal/hub/internal/api"
@@ -81,7 +82,7 @@ func newServer(ctx context.Context, cfg *Config, m *member.Member, agents *fleet
 	}))
 	service := &api.Service{
 		Fleet: agents, Router: router.New(agents, m.Metrics), Writer: m.Source.Writer(), Budget: s.work, Log: m.Log,
-		History: history, Stopping: s.stopping,
+		History: history, Stopping: s.stopping, Catalogs: cache.NewExpiring(),
 	}
 	guard := api.NewGuard(gate, m.Metrics, m.Log)
 	common := slices.Concat(m.Recovery(), guard.Options())
@@ -119,7 +120,7 @@ func newServer(ctx context.Context, cfg *Config, m *member.Member, agents *fleet
 // security returns no TLS configuration under --insecure.
 func security(ctx context.Context, cfg *Config, m *member.Member) (*access.Gate, *tls.Config, error) {
 	if m.Insecure {
-		return access.OpenWith(cfg.access), nil, nil
+		return access.Open(cfg.access), nil, nil
 	}
 	if cfg.member.Management.ArgoCDRBAC && m.Source.RESTConfig() == nil {
 		return nil, nil, errors.New("--argocd-rbac needs a management cluster, and --clusters-from names only a kubeconfig; add secrets to it")

@@ -1,7 +1,10 @@
 // Package wake tells a goroutine that it has work, and never blocks the one that tells.
 package wake
 
-import "sync"
+import (
+	"context"
+	"sync"
+)
 
 // Signal is received once for any number of sends since the last receive.
 type Signal chan struct{}
@@ -40,5 +43,21 @@ func (b *Broadcast) Send() {
 	if b.next != nil {
 		close(b.next)
 		b.next = nil
+	}
+}
+
+// Await tests a condition now and at each wake, and reports whether it held before ctx ended.
+func Await(ctx context.Context, next func() <-chan struct{}, holds func() bool) bool {
+	for {
+		// This comes first, so that a change during the test is not missed.
+		woken := next()
+		if holds() {
+			return true
+		}
+		select {
+		case <-woken:
+		case <-ctx.Done():
+			return false
+		}
 	}
 }

@@ -1,6 +1,9 @@
 package wake
 
-import "testing"
+import (
+	"context"
+	"testing"
+)
 
 func woken(c <-chan struct{}) bool {
 	select {
@@ -30,5 +33,20 @@ func TestABroadcastWakesOnlyThoseThatWaited(t *testing.T) {
 	b.Send()
 	if !woken(one) || !woken(other) || woken(b.Next()) {
 		t.Error("a send must wake both waiters, and no later one")
+	}
+}
+
+func TestAwaitSeesAChangeThatCameDuringItsTest(t *testing.T) {
+	var b Broadcast
+	tests := 0
+	held := Await(t.Context(), b.Next, func() bool {
+		tests++
+		b.Send()
+		return tests == 2
+	})
+	ended, end := context.WithCancel(t.Context())
+	end()
+	if !held || Await(ended, b.Next, func() bool { return false }) {
+		t.Error("a condition must be seen to hold, and one that never does must end with its context")
 	}
 }

@@ -1,12 +1,14 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -29,8 +31,9 @@ const (
 
 // Follow serves all the clusters of one client's watch.
 func (s *Service) Follow(stream grpc.BidiStreamingServer[peer.Subscription, peer.WatchBatch]) error {
-	if _, err := openEnvelope(stream.Context()); err != nil {
-		return err
+	// Restrictions come with each subscription, and one for the whole stream would be ignored.
+	if envelope, err := peer.EnvelopeOf(stream.Context()); err != nil || len(envelope.GetRestricted()) > 0 {
+		return cmp.Or(err, status.Error(codes.Unimplemented, "this call cannot be limited to namespaces or apps"))
 	}
 	ctx, release := s.Work.Open(stream.Context(), true)
 	defer release()

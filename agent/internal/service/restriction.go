@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/shoal-fleet/shoal/agent/livestate"
@@ -64,13 +63,4 @@ func (s *Service) useForStream(stream grpc.ServerStream, cluster string) (*lives
 		return nil, err
 	}
 	return restricted.apply(cluster, cache), nil
-}
-
-// openEnvelope is for a call that cannot apply a restriction.
-func openEnvelope(ctx context.Context) (*peer.Envelope, error) {
-	envelope, err := peer.EnvelopeOf(ctx)
-	if len(envelope.GetRestricted()) > 0 {
-		return nil, status.Error(codes.Unimplemented, "this call cannot be limited to namespaces or apps")
-	}
-	return envelope, err
 }

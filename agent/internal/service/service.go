@@ -71,14 +71,13 @@ func (s *Service) Standing(_ context.Context, request *peer.StandingRequest) (*p
 // Report keeps a hub told of what the agent holds.
 func (s *Service) Report(request *peer.ReportRequest, stream grpc.ServerStreamingServer[peer.AgentReport]) error {
 	reporter := report.New(s.Identity, request.NamespacedApps, stream.Send)
-	ticker := time.NewTicker(report.Interval)
-	defer ticker.Stop()
+	ticks := time.Tick(report.Interval)
 	for {
 		if err := reporter.Report(s.View.Load()); err != nil {
 			return err
 		}
 		select {
-		case <-ticker.C:
+		case <-ticks:
 		case <-s.Stopping:
 			return nil
 		case <-stream.Context().Done():

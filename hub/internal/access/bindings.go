@@ -1,8 +1,8 @@
 package access
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 )
@@ -39,14 +38,6 @@ type followed struct {
 	cache.SharedIndexInformer
 	// failed means that a list or a watch has. Once there has been a list, its Roles serve until the next.
 	failed atomic.Bool
-}
-
-func newBindings(config *rest.Config, namespace string, log logrus.FieldLogger) (*bindings, error) {
-	client, err := rbacclient.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	return &bindings{client: client.RESTClient(), namespace: namespace, log: log}, nil
 }
 
 func (b *bindings) follow(resource, namespace string, example runtime.Object) *followed {
@@ -125,13 +116,10 @@ func bindingOf(object any) binding {
 func subjectsOf(object any) (keys []string, _ error) {
 	b := bindingOf(object)
 	for _, subject := range b.subjects {
-		switch {
-		case subject.Kind != rbacv1.ServiceAccountKind:
+		if subject.Kind == rbacv1.ServiceAccountKind {
+			keys = append(keys, "User system:serviceaccount:"+cmp.Or(subject.Namespace, b.namespace)+":"+subject.Name)
+		} else {
 			keys = append(keys, subject.Kind+" "+subject.Name)
-		case subject.Namespace != "":
-			keys = append(keys, fmt.Sprintf("User system:serviceaccount:%s:%s", subject.Namespace, subject.Name))
-		default:
-			keys = append(keys, fmt.Sprintf("User system:serviceaccount:%s:%s", b.namespace, subject.Name))
 		}
 	}
 	return keys, nil

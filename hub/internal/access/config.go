@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -61,12 +62,7 @@ func (c *Config) RegisterFlags(flags *pflag.FlagSet) {
 
 func (c *Config) withDefaults() Config {
 	d := *c
-	d.TokenAudiences = nil
-	for _, audience := range c.TokenAudiences {
-		if audience = strings.TrimSpace(audience); audience != "" {
-			d.TokenAudiences = append(d.TokenAudiences, audience)
-		}
-	}
+	d.TokenAudiences = trimmed(slices.Clone(c.TokenAudiences))
 	d.OIDCIssuer, d.OIDCClientID = strings.TrimSpace(c.OIDCIssuer), strings.TrimSpace(c.OIDCClientID)
 	d.OIDCUsernameClaim = cmp.Or(c.OIDCUsernameClaim, "sub")
 	d.OIDCGroupsClaim = cmp.Or(c.OIDCGroupsClaim, "groups")

@@ -90,12 +90,8 @@ func (g *Gate) Follow(ctx context.Context, state func() *management.State) {
 	}
 }
 
-// Open returns the gate of --insecure: everyone is the same admin, with no rate
-// limit and the default limit on streams.
-func Open() *Gate { return OpenWith(Config{}) }
-
-// OpenWith is Open with the stream limits of cfg.
-func OpenWith(cfg Config) *Gate {
+// Open returns the gate of --insecure: everyone is the same admin, with no rate limit, and the stream limits of cfg.
+func Open(cfg Config) *Gate {
 	return &Gate{cfg: cfg.withDefaults(), insecure: true, now: time.Now, streams: map[account]int{}}
 }
 

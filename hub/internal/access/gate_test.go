@@ -134,7 +134,7 @@ func TestLimits(t *testing.T) {
 }
 
 func TestOpenGateAndNoCaller(t *testing.T) {
-	caller, err := Open().Admit(t.Context(), "")
+	caller, err := Open(Config{}).Admit(t.Context(), "")
 	expect(t, err, codes.OK)
 	expect(t, From(WithCaller(t.Context(), caller)).Require(t.Context(), Delete, ""), codes.OK)
 	expect(t, caller.Require(t.Context(), Right(99), ""), codes.PermissionDenied)

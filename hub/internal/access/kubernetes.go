@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	authenticationclient "k8s.io/client-go/kubernetes/typed/authentication/v1"
 	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
 	"k8s.io/client-go/rest"
 )
 
@@ -36,23 +38,19 @@ type kubernetes struct {
 	bindings  *bindings
 }
 
-func newKubernetes(management *rest.Config, namespace string, audiences []string, log logrus.FieldLogger, now func() time.Time) (*kubernetes, error) {
+func newKubernetes(
+	management *rest.Config, namespace string, audiences []string, log logrus.FieldLogger, now func() time.Time,
+) (*kubernetes, error) {
 	config := rest.CopyConfig(management)
 	config.QPS, config.Burst, config.RateLimiter = reviewsPerSecond, reviewBurst, nil
-	authentication, err := authenticationclient.NewForConfig(config)
-	if err != nil {
-		return nil, fmt.Errorf("management cluster: %w", err)
-	}
-	authorization, err := authorizationclient.NewForConfig(config)
-	if err != nil {
-		return nil, fmt.Errorf("management cluster: %w", err)
-	}
-	bindings, err := newBindings(config, namespace, log)
-	if err != nil {
+	authentication, errAuthentication := authenticationclient.NewForConfig(config)
+	authorization, errAuthorization := authorizationclient.NewForConfig(config)
+	rbac, errRBAC := rbacclient.NewForConfig(config)
+	if err := cmp.Or(errAuthentication, errAuthorization, errRBAC); err != nil {
 		return nil, fmt.Errorf("management cluster: %w", err)
 	}
 	k := &kubernetes{
-		bindings:  bindings,
+		bindings:  &bindings{client: rbac.RESTClient(), namespace: namespace, log: log},
 		namespace: namespace,
 		audiences: audiences,
 		tokens:    authentication.TokenReviews(),

@@ -163,15 +163,9 @@ func (o *oidcLogin) identityOf(claims map[string]any) (*identity, error) {
 		return nil, refusal{"the ID token's email address is not verified; verify it with the issuer"}
 	}
 	who := &identity{account: account{fromOIDC, o.cfg.OIDCPrefix + name}}
-	groups, isList := claims[o.cfg.OIDCGroupsClaim].([]any)
-	if !isList {
-		groups = []any{claims[o.cfg.OIDCGroupsClaim]}
-	}
-	for _, group := range groups {
-		if text, _ := group.(string); text != "" {
-			who.groups = append(who.groups, o.cfg.OIDCPrefix+text)
-		}
-	}
 	who.subject, who.claims = argoCDSubject(claims)
+	for _, group := range who.claims[o.cfg.OIDCGroupsClaim] {
+		who.groups = append(who.groups, o.cfg.OIDCPrefix+group)
+	}
 	return who.sealed(), nil
 }

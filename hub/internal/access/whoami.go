@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -95,10 +96,7 @@ func (k *kubernetes) grantsOf(ctx context.Context, who *identity, right Right, i
 	named, _ := k.bindings.clustersOf(ctx, who, right)
 	bySource := map[string]*protocol.Grant{}
 	for _, id := range slices.Sorted(maps.Keys(scope.whole)) {
-		source := "Kubernetes authorization"
-		if named[id] != "" {
-			source = named[id]
-		}
+		source := cmp.Or(named[id], "Kubernetes authorization")
 		if all {
 			id = "*"
 		}
@@ -119,9 +117,6 @@ func addCluster(bySource map[string]*protocol.Grant, source, id string) *protoco
 	return grant
 }
 
-func sortedGrants(bySource map[string]*protocol.Grant) (grants []*protocol.Grant) {
-	for _, source := range slices.Sorted(maps.Keys(bySource)) {
-		grants = append(grants, bySource[source])
-	}
-	return grants
+func sortedGrants(bySource map[string]*protocol.Grant) []*protocol.Grant {
+	return slices.SortedFunc(maps.Values(bySource), func(a, b *protocol.Grant) int { return cmp.Compare(a.Source, b.Source) })
 }

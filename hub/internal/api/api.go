@@ -5,7 +5,6 @@ package api
 
 import (
 	"context"
-	"strings"
 
 	"github.com/sirupsen/logrus"
 	"google.golang.org/grpc"
@@ -13,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/shoal-fleet/shoal/hub/internal/access"
 	"github.com/shoal-fleet/shoal/hub/internal/fleet"
@@ -35,8 +35,8 @@ type Service struct {
 	History *historydb.Directory
 	// Stopping is closed when streams should end.
 	Stopping <-chan struct{}
-
-	catalogs catalogs
+	// Catalogs starts empty, and remembers the kinds of clusters.
+	Catalogs *cache.Expiring
 }
 
 // call is one request, with the clusters that its scope resolved.
@@ -134,11 +134,5 @@ func idsOf(clusters []*registry.Cluster) []string {
 
 func badRequest(err error) error { return status.Error(codes.InvalidArgument, err.Error()) }
 
-// listOf keeps a message short, however many items there are.
-func listOf(items []string) string {
-	const shown = 50
-	if len(items) > shown {
-		return strings.Join(items[:shown], ", ") + " and more"
-	}
-	return strings.Join(items, ", ")
-}
+// maxNamed keeps a message short, however many clusters it is about.
+const maxNamed = 50

@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -79,8 +80,7 @@ func readAppLogs(ctx context.Context, c *call, r *protocol.LogsRequest, send fun
 	a.say(caveats)
 	send(&protocol.LogBatch{})
 	a.late = true
-	ticker := time.NewTicker(podsInterval)
-	defer ticker.Stop()
+	ticks := time.Tick(podsInterval)
 	for {
 		a.startDue(ctx)
 		if idle := a.following+a.reading == 0; idle && !a.worked && a.failure != nil {
@@ -91,7 +91,7 @@ func readAppLogs(ctx context.Context, c *call, r *protocol.LogsRequest, send fun
 		select {
 		case log := <-a.ended:
 			a.finish(log)
-		case <-ticker.C:
+		case <-ticks:
 			if err := a.lookAgain(ctx); err != nil {
 				return err
 			}
@@ -124,11 +124,11 @@ func (a *appLogs) lookAgain(ctx context.Context) error {
 func (a *appLogs) findPods(ctx context.Context) (*protocol.LogBatch, error) {
 	ctx, release := budget.Part(ctx)
 	defer release()
-	found, clusters, _, err := a.placeApps(ctx, a.request)
+	found, err := a.placeApps(ctx, selectionOf(a.request), a.request.Except)
 	if err != nil {
 		return nil, err
 	}
-	clusters, denied, err := a.withRight(ctx, access.ReadLogs, clusters)
+	clusters, denied, err := a.withRight(ctx, access.ReadLogs, found.clusters)
 	if err != nil {
 		return nil, err
 	}
@@ -143,16 +143,9 @@ func (a *appLogs) findPods(ctx context.Context) (*protocol.LogBatch, error) {
 		return nil, err
 	}
 	caveats := &protocol.LogBatch{
-		Missing: slices.Concat(found.unplaced, found.unseen, sources.Missing), Incomplete: slices.Concat(sources.Incomplete, a.partly),
+		Missing: slices.Concat(found.unplaced, found.unseen, sources.Missing, denied), Incomplete: slices.Concat(sources.Incomplete, a.partly),
 	}
-	for _, cluster := range denied {
-		caveats.Missing = append(caveats.Missing, &protocol.MissingCluster{Cluster: cluster.ID, Reason: "you lack the right read-logs on it"})
-	}
-	for cluster := range a.pods {
-		if !slices.ContainsFunc(clusters, func(c *registry.Cluster) bool { return c.ID == cluster }) {
-			delete(a.pods, cluster)
-		}
-	}
+	maps.DeleteFunc(a.pods, func(cluster string, _ map[string]*loggedPod) bool { return registry.Find(clusters, cluster) == nil })
 	for cluster, answer := range answers {
 		a.update(cluster, answer.Items)
 	}

@@ -2,20 +2,16 @@ package api
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/shoal-fleet/shoal/hub/internal/access"
 	"github.com/shoal-fleet/shoal/hub/internal/compare"
-	"github.com/shoal-fleet/shoal/hub/internal/fleet"
-	"github.com/shoal-fleet/shoal/internal/filter"
 	"github.com/shoal-fleet/shoal/internal/peer"
 	"github.com/shoal-fleet/shoal/internal/registry"
 	"github.com/shoal-fleet/shoal/protocol"
@@ -24,109 +20,22 @@ import (
 // compareAttempts allows for an object that changes between its hash and its manifest.
 const compareAttempts = 3
 
-// comparands are the apps to compare, as NAMESPACE/NAME by cluster. A cluster that should have one and has none is there too.
-type comparands struct {
-	apps map[string][]string
-	// unplaced are the Applications with no cluster, and unseen the clusters that may have the app unknown to the hub.
-	unplaced, unseen []*protocol.MissingCluster
-}
-
 func compareClusters(ctx context.Context, c *call, r *protocol.CompareRequest) (*protocol.Comparison, error) {
-	selected, warnings, err := c.except(ctx, r.Except)
+	found, err := c.placeApps(ctx, selectionOf(r), r.Except)
 	if err != nil {
 		return nil, err
 	}
-	found, err := c.findComparands(ctx, selected, r)
-	if err != nil {
-		return nil, err
-	}
-	clusters := slices.DeleteFunc(selected, func(cluster *registry.Cluster) bool { return found.apps[cluster.ID] == nil })
-	clusters, denied, err := c.withManifests(ctx, clusters)
+	clusters, denied, err := c.withRight(ctx, access.ReadManifests, found.clusters)
 	if err != nil {
 		return nil, err
 	}
 	for range compareAttempts {
-		result := &protocol.Comparison{Missing: slices.Concat(found.unplaced, found.unseen), Warnings: slices.Clone(warnings)}
-		for _, cluster := range denied {
-			result.Missing = append(result.Missing, &protocol.MissingCluster{Cluster: cluster.ID, Reason: status.Convert(errNoManifests).Message()})
-		}
+		result := &protocol.Comparison{Missing: slices.Concat(found.unplaced, found.unseen, denied), Warnings: slices.Clone(found.warnings)}
 		if done, err := c.tryComparing(ctx, clusters, found.apps, result); done || err != nil {
 			return result, err
 		}
 	}
 	return nil, status.Error(codes.Unavailable, "the app kept changing while it was compared; try again")
-}
-
-// findComparands selects as the gate does: the named clusters, else the Applications' destinations, else wherever the app runs.
-func (c *call) findComparands(ctx context.Context, clusters []*registry.Cluster, r *protocol.CompareRequest) (*comparands, error) {
-	selection := &protocol.ListAppsRequest{
-		App: r.App, AppNamespace: r.AppNamespace, ApplicationSet: r.ApplicationSet, AppSelector: r.AppSelector,
-		Cluster: r.Cluster, ClusterSelector: r.ClusterSelector,
-	}
-	f, err := compileAppFilter(selection)
-	if err != nil {
-		return nil, err
-	} else if f.name == nil && !f.needsApplication() {
-		return nil, badRequest(errors.New("there is nothing to compare; give app, applicationSet or appSelector"))
-	} else if len(clusters) == 0 {
-		return nil, status.Error(codes.NotFound, "no cluster matches the selection; `shoal clusters -o wide` shows their labels")
-	}
-	named := strings.TrimSpace(r.Cluster+r.ClusterSelector) != ""
-	if named || !f.needsApplication() {
-		c.Fleet.Wake(ctx, clusters)
-	}
-	// This comes first, so that a cluster that starts to serve meanwhile is not taken for one without the app.
-	unseen := slices.Concat(c.Fleet.Missing(clusters), c.Fleet.Unseen(clusters))
-	var apps []fleet.App
-	c.eachApp(clusters, selection, f, func(app fleet.App) {
-		if f.matches(app) {
-			apps = append(apps, app)
-		}
-	})
-	if err := everyNameMatches(f.name, apps, unseen); err != nil {
-		return nil, err
-	}
-	found, anywhere := &comparands{apps: map[string][]string{}}, false
-	for _, app := range apps {
-		anywhere = anywhere || app.Application == nil
-		if app.Cluster == "" {
-			found.unplaced = append(found.unplaced, &protocol.MissingCluster{Reason: "app " + app.Name + ": " + app.Application.Problem})
-		} else {
-			found.apps[app.Cluster] = append(found.apps[app.Cluster], cmp.Or(app.Namespace, filter.NoNamespace)+"/"+app.Name)
-		}
-	}
-	silent := clustersOf(unseen)
-	for _, cluster := range clusters {
-		switch {
-		case found.apps[cluster.ID] != nil:
-			slices.Sort(found.apps[cluster.ID])
-		case silent[cluster.ID] && (named || anywhere):
-			reason := unseen[slices.IndexFunc(unseen, func(m *protocol.MissingCluster) bool { return m.Cluster == cluster.ID })].Reason
-			found.unseen = append(found.unseen, &protocol.MissingCluster{
-				Cluster: cluster.ID, Reason: "the app may be in it: " + reason + "; to leave it out, add --except " + cluster.ID,
-			})
-		case named:
-			found.apps[cluster.ID] = []string{}
-		}
-	}
-	return found, nil
-}
-
-func everyNameMatches(names filter.Apps, apps []fleet.App, unseen []*protocol.MissingCluster) error {
-	what := "the selection"
-	for i := range names {
-		if one := names[i : i+1]; !slices.ContainsFunc(apps, func(app fleet.App) bool { return one.Match(app.Name, app.In) }) {
-			what, apps = `"`+one.String()+`"`, nil
-			break
-		}
-	}
-	switch {
-	case len(apps) > 0:
-		return nil
-	case len(unseen) > 0:
-		return status.Errorf(codes.Unavailable, "no app matches %s, but cluster %s cannot answer: %s", what, unseen[0].Cluster, unseen[0].Reason)
-	}
-	return status.Errorf(codes.NotFound, "no app matches %s; `shoal apps` lists what runs where", what)
 }
 
 // tryComparing asks for hashes, and then for the manifests that differ. It is not done if one of those has changed meanwhile.
@@ -148,7 +57,7 @@ func (c *call) tryComparing(
 	}
 	plan := compare.NewPlan(roots, checkSecrets(roots, secretValues, result))
 	wanted := plan.Wanted()
-	holders := slices.DeleteFunc(slices.Clone(clusters), func(cluster *registry.Cluster) bool { return wanted[cluster.ID] == nil })
+	holders := registry.Pick(clusters, maps.Keys(wanted))
 	manifests, _, err := gather[*peer.Roots](ctx, c, holders, "GetRoots", func(cluster string) proto.Message {
 		return &peer.RootsRequest{Apps: apps[cluster], Manifests: wanted[cluster]}
 	})

@@ -10,6 +10,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/shoal-fleet/shoal/hub/internal/router"
+	"github.com/shoal-fleet/shoal/internal/display"
 	"github.com/shoal-fleet/shoal/internal/filter"
 	"github.com/shoal-fleet/shoal/internal/peer"
 	"github.com/shoal-fleet/shoal/protocol"
@@ -47,7 +49,10 @@ func (c *coverage) add(cluster string, own *peer.Coverage, problems []*protocol.
 	c.answered = append(c.answered, cluster)
 	c.partial = c.partial || (len(problems) > 0 && len(own.UnknownKinds) > 0)
 	note := func(clusters map[string][]string, words []string) {
-		for _, word := range slices.Compact(slices.Sorted(slices.Values(words))) {
+		// Nearly every list is empty, and a search has four for each cluster.
+		words = slices.Clone(words)
+		slices.Sort(words)
+		for _, word := range slices.Compact(words) {
 			clusters[word] = append(clusters[word], cluster)
 		}
 	}
@@ -78,11 +83,12 @@ func (c *coverage) refusal() error {
 
 // incomplete adds the clusters that have a kind which is watched nowhere, for clients that read no warnings.
 func (c *coverage) incomplete(list []*protocol.MissingCluster) []*protocol.MissingCluster {
-	named := clustersOf(list)
+	named := router.Reasons(list)
 	for _, kind := range slices.Sorted(maps.Keys(c.unwatchedKinds)) {
 		for _, cluster := range c.unwatchedKinds[kind] {
-			if !named[cluster] && len(c.unwatchedKinds[kind])+len(c.unknownKinds[kind]) == len(c.answered) {
-				named[cluster], list = true, append(list, &protocol.MissingCluster{Cluster: cluster, Reason: kind + " is not watched"})
+			if named[cluster] == "" && len(c.unwatchedKinds[kind])+len(c.unknownKinds[kind]) == len(c.answered) {
+				named[cluster] = kind + " is not watched"
+				list = append(list, &protocol.MissingCluster{Cluster: cluster, Reason: named[cluster]})
 			}
 		}
 	}
@@ -160,12 +166,8 @@ func (c *coverage) thatAnswered() string {
 }
 
 func someOf(ids []string) string {
-	const shown = 5
-	switch {
-	case len(ids) == 1:
+	if len(ids) == 1 {
 		return "cluster " + ids[0]
-	case len(ids) > shown:
-		return fmt.Sprintf("clusters %s and %d more", strings.Join(ids[:shown], ", "), len(ids)-shown)
 	}
-	return "clusters " + strings.Join(ids, ", ")
+	return "clusters " + display.List(ids, 5)
 }

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc/status"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/shoal-fleet/shoal/hub/internal/router"
@@ -28,16 +27,10 @@ const (
 	catalogFetches  = 32
 )
 
-// catalogs remembers the watched kinds of the clusters that stand for others.
-type catalogs struct {
-	mu        sync.Mutex
-	byCluster map[string]catalog
-}
-
-type catalog struct {
+// catalogKey finds the watched kinds of a cluster that stands for others, for as long as its reports show the same ones.
+type catalogKey struct {
+	cluster   string
 	signature uint64
-	readAt    time.Time
-	kinds     []*protocol.APIResource
 }
 
 // discover gives the watched kinds of one cluster, or their union over the caller's clusters.
@@ -69,10 +62,10 @@ func watchedKinds(
 func discoverFleet(ctx context.Context, c *call) *protocol.DiscoverResponse {
 	clusters := c.Fleet.Describe(c.State, c.clusters...)
 	response := &protocol.DiscoverResponse{Missing: c.Fleet.Missing(c.clusters)}
-	skipped, alike := clustersOf(response.Missing), map[uint64][]string{}
+	skipped, alike := router.Reasons(response.Missing), map[uint64][]string{}
 	var signatures []uint64
 	for _, described := range clusters {
-		if skipped[described.Id] {
+		if skipped[described.Id] != "" {
 			continue
 		}
 		signature := signatureOf(described)
@@ -82,18 +75,17 @@ func discoverFleet(ctx context.Context, c *call) *protocol.DiscoverResponse {
 		alike[signature] = append(alike[signature], described.Id)
 		response.ServerVersion = newerVersion(response.ServerVersion, described.Info.GetServerVersion())
 	}
-	known := &c.catalogs
+	known := c.Catalogs
 	if c.lens.seen().Partial() {
 		// A tenant has kinds of their own, which no other caller may be given.
-		known = &catalogs{}
+		known = cache.NewExpiring()
 	}
-	known.dropExpired()
 	var fetches errgroup.Group
 	fetches.SetLimit(catalogFetches)
 	kinds, failures := make([][]*protocol.APIResource, len(signatures)), make([][]*protocol.MissingCluster, len(signatures))
 	for i, signature := range signatures {
 		fetches.Go(func() error {
-			kinds[i], failures[i] = known.read(ctx, c.Router, signature, alike[signature])
+			kinds[i], failures[i] = readCatalog(ctx, c.Router, known, signature, alike[signature])
 			return nil
 		})
 	}
@@ -102,13 +94,13 @@ func discoverFleet(ctx context.Context, c *call) *protocol.DiscoverResponse {
 	return response
 }
 
-// read returns the kinds of some like clusters. It goes on to the next if one fails, so that one cannot hide the kinds of all.
-func (c *catalogs) read(
-	ctx context.Context, via *router.Router, signature uint64, clusters []string,
+// readCatalog returns the kinds of some like clusters. It goes on to the next if one fails, so that one cannot hide the kinds of all.
+func readCatalog(
+	ctx context.Context, via *router.Router, known *cache.Expiring, signature uint64, clusters []string,
 ) (_ []*protocol.APIResource, failed []*protocol.MissingCluster) {
 	for _, cluster := range clusters {
-		if kinds := c.get(cluster, signature); kinds != nil {
-			return kinds, nil
+		if kinds, found := known.Get(catalogKey{cluster, signature}); found {
+			return kinds.([]*protocol.APIResource), nil
 		}
 	}
 	// Clusters that are far apart in order are the least likely to share an agent.
@@ -117,20 +109,14 @@ func (c *catalogs) read(
 		kinds, _, err := watchedKinds(limited, via, clusters[i])
 		cancel()
 		if err == nil {
-			c.put(clusters[i], catalog{signature, time.Now(), kinds})
+			if kinds != nil {
+				known.Set(catalogKey{clusters[i], signature}, kinds, catalogLifetime)
+			}
 			return kinds, failed
 		}
-		failed = append(failed, &protocol.MissingCluster{Cluster: clusters[i], Reason: status.Convert(err).Message()})
+		failed = append(failed, router.Missing(clusters[i], err))
 	}
 	return nil, failed
-}
-
-func clustersOf(missing []*protocol.MissingCluster) map[string]bool {
-	ids := make(map[string]bool, len(missing))
-	for _, m := range missing {
-		ids[m.Cluster] = true
-	}
-	return ids
 }
 
 // signatureOf is equal for clusters that serve the same kinds and watch as many of them.
@@ -168,32 +154,4 @@ func unionOf(sets [][]*protocol.APIResource) (union []*protocol.APIResource) {
 		return cmp.Or(strings.Compare(a.Group, b.Group), strings.Compare(a.Kind, b.Kind))
 	})
 	return union
-}
-
-func (c *catalogs) get(cluster string, signature uint64) []*protocol.APIResource {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if known := c.byCluster[cluster]; known.signature == signature {
-		return known.kinds
-	}
-	return nil
-}
-
-func (c *catalogs) put(cluster string, read catalog) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.byCluster == nil {
-		c.byCluster = map[string]catalog{}
-	}
-	c.byCluster[cluster] = read
-}
-
-func (c *catalogs) dropExpired() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for cluster, known := range c.byCluster {
-		if time.Since(known.readAt) > catalogLifetime {
-			delete(c.byCluster, cluster)
-		}
-	}
 }

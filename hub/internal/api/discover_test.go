@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/shoal-fleet/shoal/hub/internal/router"
 	"github.com/shoal-fleet/shoal/internal/peer"
@@ -49,7 +50,7 @@ func TestOneBadClusterDoesNotHideTheKindsOfItsLike(t *testing.T) {
 	defer func() { _ = conn.Close() }()
 	agent.conn = conn
 
-	kinds, failed := new(catalogs).read(t.Context(), router.New(agent, prometheus.NewRegistry()), 1, []string{"bad", "good"})
+	kinds, failed := readCatalog(t.Context(), router.New(agent, prometheus.NewRegistry()), cache.NewExpiring(), 1, []string{"bad", "good"})
 	if len(kinds) != 1 || len(failed) != 1 || failed[0].Cluster != "bad" {
 		t.Errorf("got the kinds %v, with the failures %v", kinds, failed)
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/shoal-fleet/shoal/internal/filter"
 	"github.com/shoal-fleet/shoal/internal/peer"
-	"github.com/shoal-fleet/shoal/internal/registry"
 	"github.com/shoal-fleet/shoal/protocol"
 )
 
@@ -56,7 +55,7 @@ func listEvents(ctx context.Context, c *call, r *protocol.ListEventsRequest) (*p
 	}
 	if request.TimesOnly {
 		newest, second := c.clusters, proto.CloneOf(request)
-		newest, second.Oldest = newestEvents(newest, answers, size+1)
+		newest, second.Oldest = withNewest(newest, answers, size+1)
 		second.TimesOnly = false
 		if answers, sources, err = gather[*peer.Events](ctx, c, newest, "ListEvents", func(string) proto.Message { return second }); err != nil {
 			return nil, err
@@ -74,7 +73,7 @@ func listEvents(ctx context.Context, c *call, r *protocol.ListEventsRequest) (*p
 		page.NextPageToken = after.token()
 	}
 	if len(page.Items) == 0 && len(c.clusters) > 0 && f.Object.App != nil {
-		if _, err := c.findComparands(ctx, c.clusters, &protocol.CompareRequest{App: r.App}); status.Code(err) == codes.NotFound {
+		if _, err := c.placeApps(ctx, &protocol.ListAppsRequest{App: r.App}, ""); status.Code(err) == codes.NotFound {
 			page.Warnings = append(page.Warnings, status.Convert(err).Message())
 		}
 	}
@@ -91,35 +90,4 @@ func exactTime(at time.Time) string {
 
 func compareEvents(a, b *protocol.Event) int {
 	return cmp.Or(b.LastSeen.AsTime().Compare(a.LastSeen.AsTime()), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Uid, b.Uid))
-}
-
-// newestEvents returns the clusters that have the first so many Events, and the time of the last of those if there are more.
-func newestEvents(clusters []*registry.Cluster, answers map[string]*peer.Events, count int) (_ []*registry.Cluster, oldest int64) {
-	type dated struct {
-		at      int64
-		cluster *registry.Cluster
-	}
-	var newest []dated
-	cut := func() {
-		slices.SortStableFunc(newest, func(a, b dated) int { return cmp.Compare(b.at, a.at) })
-		if len(newest) >= count {
-			newest, oldest = newest[:count], newest[count-1].at
-		}
-	}
-	for _, cluster := range clusters {
-		for _, at := range answers[cluster.ID].GetTimes() {
-			if at > oldest {
-				newest = append(newest, dated{at, cluster})
-			}
-		}
-		if len(newest) > 2*count {
-			cut()
-		}
-	}
-	cut()
-	has := map[*registry.Cluster]bool{}
-	for _, event := range newest {
-		has[event.cluster] = true
-	}
-	return slices.DeleteFunc(slices.Clone(clusters), func(cluster *registry.Cluster) bool { return !has[cluster] }), oldest
 }

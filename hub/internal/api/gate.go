@@ -19,10 +19,7 @@ import (
 
 // getGate gathers what package gate needs for its verdict.
 func getGate(ctx context.Context, c *call, r *protocol.GateRequest) (*protocol.Gate, error) {
-	selection := &protocol.ListAppsRequest{
-		App: r.App, AppNamespace: r.AppNamespace, ApplicationSet: r.ApplicationSet, AppSelector: r.AppSelector,
-		Cluster: r.Cluster, ClusterSelector: r.ClusterSelector,
-	}
+	selection := selectionOf(r)
 	f, err := compileAppFilter(selection)
 	if err != nil {
 		return nil, err
@@ -91,16 +88,6 @@ func gateQuestion(r *protocol.GateRequest, f *appFilter) (gate.Question, error) 
 	var err error
 	q.Images, err = filter.CompileImages(strings.Join(r.Image, ","))
 	return q, err
-}
-
-// except returns the call's clusters less some, in a slice of its own.
-func (c *call) except(ctx context.Context, names string) (_ []*registry.Cluster, warnings []string, _ error) {
-	if strings.TrimSpace(names) == "" {
-		return slices.Clone(c.clusters), nil, nil
-	}
-	excepted, err := c.namedClusters(ctx, names)
-	kept := slices.DeleteFunc(slices.Clone(c.clusters), func(cluster *registry.Cluster) bool { return slices.Contains(excepted, cluster) })
-	return kept, []string{"the verdict leaves out " + someOf(idsOf(excepted)) + ", as asked"}, err
 }
 
 // treeOf asks for the tree of an app in one of the call's clusters. The gate keeps little of it, so it is not drawn for long.

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -31,8 +30,8 @@ const (
 type historyQuery struct {
 	*call
 	request *peer.HistoryRequest
-	// blind are the clusters whose manifests the caller may not read.
-	blind map[string]bool
+	// readsValues says in which clusters the caller may read manifests. Nil takes all.
+	readsValues func(cluster string) bool
 }
 
 func listChanges(ctx context.Context, c *call, r *protocol.ListChangesRequest) (*protocol.ListChangesResponse, error) {
@@ -54,7 +53,7 @@ func listChanges(ctx context.Context, c *call, r *protocol.ListChangesRequest) (
 	if request.Since != 0 {
 		page.Since = timestamppb.New(time.UnixMicro(request.Since))
 	}
-	q := &historyQuery{call: c, request: request, blind: map[string]bool{}}
+	q := &historyQuery{call: c, request: request}
 	clusters, err := q.checkRights(ctx, compiled, page)
 	if err != nil {
 		return nil, err
@@ -117,29 +116,20 @@ func historyRequest(r *protocol.ListChangesRequest, after position, size int) (*
 // checkRights returns the clusters that may be asked.
 func (q *historyQuery) checkRights(ctx context.Context, f *filter.Filter, page *protocol.ListChangesResponse) ([]*registry.Cluster, error) {
 	if f.ReadsManifests() {
-		allowed, denied, err := q.withManifests(ctx, q.clusters)
-		for _, cluster := range denied {
-			page.Missing = append(page.Missing, &protocol.MissingCluster{Cluster: cluster.ID, Reason: status.Convert(errNoManifests).Message()})
-		}
+		allowed, denied, err := q.withRight(ctx, access.ReadManifests, q.clusters)
+		page.Missing = denied
 		return allowed, err
 	}
-	readsValues, err := q.holds(ctx, access.ReadManifests, q.clusters)
-	if err != nil {
-		return nil, err
-	}
-	for _, cluster := range q.clusters {
-		if !readsValues(cluster) {
-			q.blind[cluster.ID] = true
-		}
-	}
-	return q.clusters, nil
+	var err error
+	q.readsValues, err = q.holds(ctx, access.ReadManifests, q.clusters)
+	return q.clusters, err
 }
 
 func (q *historyQuery) gather(ctx context.Context, clusters []*registry.Cluster) (map[string]*peer.ClusterHistory, *router.Sources, error) {
 	withValues := proto.CloneOf(q.request)
 	withValues.Values = true
 	return gatherPast[*peer.ClusterHistory](ctx, q.call, clusters, "ListChanges", func(cluster string) proto.Message {
-		if q.blind[cluster] {
+		if q.readsValues != nil && !q.readsValues(cluster) {
 			return q.request
 		}
 		return withValues
@@ -148,22 +138,11 @@ func (q *historyQuery) gather(ctx context.Context, clusters []*registry.Cluster)
 
 // narrow makes the request one for items, and returns the clusters that have some on this page.
 func (q *historyQuery) narrow(clusters []*registry.Cluster, answers map[string]*peer.ClusterHistory) []*registry.Cluster {
-	var times []int64
-	for _, answer := range answers {
-		times = append(times, answer.Times...)
-	}
-	slices.Sort(times)
+	clusters, oldest := withNewest(clusters, answers, int(q.request.Limit))
 	q.request = proto.CloneOf(q.request)
-	q.request.TimesOnly = false
-	if extra := len(times) - int(q.request.Limit); extra > 0 {
-		// Another holder may answer next, whose times differ a little.
-		q.request.Floor = times[extra] - time.Second.Microseconds()
-		times = times[extra:]
-	}
-	return slices.DeleteFunc(slices.Clone(clusters), func(c *registry.Cluster) bool {
-		own := answers[c.ID].GetTimes()
-		return len(own) == 0 || own[0] < times[0]
-	})
+	// Another holder may answer next, whose times differ a little.
+	q.request.TimesOnly, q.request.Floor = false, max(oldest-time.Second.Microseconds(), 0)
+	return clusters
 }
 
 // describeHistory fills in what a page says besides its items. The error is for kinds that no cluster has.

@@ -102,8 +102,7 @@ func (r *logRights) check(ctx context.Context) error {
 
 // deliverLogs writes to the client for as long as it keeps its right on the clusters that it has heard from.
 func deliverLogs(ctx context.Context, rights *logRights, batches <-chan *protocol.LogBatch, stream grpc.ServerStream) (err error) {
-	ticker := time.NewTicker(rightsInterval)
-	defer ticker.Stop()
+	ticks := time.Tick(rightsInterval)
 	for begun := false; err == nil; {
 		select {
 		case batch := <-batches:
@@ -114,7 +113,7 @@ func deliverLogs(ctx context.Context, rights *logRights, batches <-chan *protoco
 				rights.heard[batch.Cluster] = true
 			}
 			err = cmp.Or(err, stream.SendMsg(batch))
-		case <-ticker.C:
+		case <-ticks:
 			err = rights.check(ctx)
 		case <-rights.Stopping:
 			err = status.Error(codes.Unavailable, "this hub is shutting down; try again")
@@ -139,31 +138,4 @@ func readPodLog(ctx context.Context, c *call, r *protocol.LogsRequest, send func
 		Follow: r.Follow, Previous: r.Previous, Since: r.Since, Tail: r.Tail,
 	}}
 	return reader.read(ctx, c.Router, send)
-}
-
-// appSelection is a request that selects apps as the gate does.
-type appSelection interface {
-	GetApp() string
-	GetAppNamespace() string
-	GetCluster() string
-	GetClusterSelector() string
-	GetApplicationSet() string
-	GetAppSelector() string
-	GetExcept() string
-}
-
-// placeApps finds the selected apps, and the clusters that have or should have one.
-func (c *call) placeApps(ctx context.Context, r appSelection) (_ *comparands, _ []*registry.Cluster, warnings []string, _ error) {
-	selected, warnings, err := c.except(ctx, r.GetExcept())
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	found, err := c.findComparands(ctx, selected, &protocol.CompareRequest{
-		App: r.GetApp(), AppNamespace: r.GetAppNamespace(), Cluster: r.GetCluster(), ClusterSelector: r.GetClusterSelector(),
-		ApplicationSet: r.GetApplicationSet(), AppSelector: r.GetAppSelector(),
-	})
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	return found, slices.DeleteFunc(selected, func(cluster *registry.Cluster) bool { return found.apps[cluster.ID] == nil }), warnings, nil
 }

@@ -85,8 +85,7 @@ type liveRead struct {
 }
 
 func (r *liveRead) collect(ctx context.Context, clusters []*registry.Cluster, events <-chan liveEvent) error {
-	ticker := time.NewTicker(rightsInterval)
-	defer ticker.Stop()
+	ticks := time.Tick(rightsInterval)
 	if len(clusters) == 0 {
 		return r.sendSynced()
 	}
@@ -101,7 +100,7 @@ func (r *liveRead) collect(ctx context.Context, clusters []*registry.Cluster, ev
 			if event.batch == nil && waiting == 0 && err == nil {
 				err = r.sendSynced()
 			}
-		case <-ticker.C:
+		case <-ticks:
 			err = r.checkRights(ctx, clusters)
 		case <-r.Stopping:
 			err = status.Error(codes.Unavailable, "this hub is shutting down; try again")
@@ -155,7 +154,7 @@ func (r *liveRead) take(event liveEvent) error {
 		return event.err
 	case status.Code(event.err) != codes.NotFound: // a cluster without the kind has no such objects
 		r.failure = event.err
-		r.missing = append(r.missing, &protocol.MissingCluster{Cluster: event.cluster, Reason: status.Convert(event.err).Message()})
+		r.missing = append(r.missing, router.Missing(event.cluster, event.err))
 	}
 	return nil
 }
@@ -175,20 +174,17 @@ func liveClusters(
 	if c.cluster != nil {
 		return []*registry.Cluster{c.cluster}, nil, nil
 	}
-	clusters, denied, err := c.withManifests(ctx, c.clusters)
+	clusters, missing, err = c.withRight(ctx, access.ReadManifests, c.clusters)
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, cluster := range denied {
-		missing = append(missing, &protocol.MissingCluster{Cluster: cluster.ID, Reason: status.Convert(errNoManifests).Message()})
-	}
-	clusters, missing = slices.Clone(clusters), append(missing, c.partly...)
+	missing = append(missing, c.partly...)
 	if len(r.WatchFrom) > 0 {
 		clusters, err = watchedAmong(clusters, r)
 	} else {
 		unserved := c.Fleet.Missing(clusters)
-		skipped := clustersOf(unserved)
-		clusters = slices.DeleteFunc(clusters, func(c *registry.Cluster) bool { return skipped[c.ID] })
+		skipped := router.Reasons(unserved)
+		clusters = slices.DeleteFunc(slices.Clone(clusters), func(c *registry.Cluster) bool { return skipped[c.ID] != "" })
 		missing = append(missing, unserved...)
 	}
 	if len(clusters) > maxLiveClusters {
@@ -202,18 +198,13 @@ func liveClusters(
 func watchedAmong(clusters []*registry.Cluster, r *protocol.ReadObjectsRequest) ([]*registry.Cluster, error) {
 	listed := map[string]bool{}
 	for source := range r.WatchFrom {
-		listed[clusterOfSource(source)] = true
+		listed[peer.ClusterOfSource(source)] = true
 	}
-	clusters = slices.DeleteFunc(clusters, func(c *registry.Cluster) bool { return !listed[c.ID] })
+	clusters = registry.Pick(clusters, maps.Keys(listed))
 	if len(clusters) != len(listed) {
 		return nil, status.Error(codes.OutOfRange, "the resourceVersion is not that of a list of your clusters; list again")
 	}
 	return clusters, nil
-}
-
-func clusterOfSource(source string) string {
-	cluster, _, _ := strings.Cut(source, "/")
-	return cluster
 }
 
 func requestFor(r *protocol.ReadObjectsRequest, c *registry.Cluster) *protocol.ReadObjectsRequest {
@@ -221,7 +212,7 @@ func requestFor(r *protocol.ReadObjectsRequest, c *registry.Cluster) *protocol.R
 	own.Cluster = c.ID
 	if r.Cluster == "" {
 		own.PageSize, own.PageToken = 0, ""
-		maps.DeleteFunc(own.WatchFrom, func(source, _ string) bool { return clusterOfSource(source) != c.ID })
+		maps.DeleteFunc(own.WatchFrom, func(source, _ string) bool { return peer.ClusterOfSource(source) != c.ID })
 	}
 	return own
 }

@@ -1,12 +1,16 @@
 package api
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/shoal-fleet/shoal/internal/registry"
 )
 
 const (
@@ -61,4 +65,37 @@ func readPage(token string, size int32, defaultSize int, filters ...string) (pos
 			"pageToken is not the nextPageToken of a request with these filters; start again without it")
 	}
 	return given, defaultSize, nil
+}
+
+// withNewest returns the clusters that have the newest so many items, and the time of the last of those, or 0 if there are fewer.
+func withNewest[A interface{ GetTimes() []int64 }](
+	clusters []*registry.Cluster, answers map[string]A, count int,
+) (_ []*registry.Cluster, oldest int64) {
+	type dated struct {
+		at      int64
+		cluster *registry.Cluster
+	}
+	var newest []dated
+	cut := func() {
+		slices.SortStableFunc(newest, func(a, b dated) int { return cmp.Compare(b.at, a.at) })
+		if len(newest) >= count {
+			newest, oldest = newest[:count], newest[count-1].at
+		}
+	}
+	for _, cluster := range clusters {
+		for _, at := range answers[cluster.ID].GetTimes() {
+			if at > oldest {
+				newest = append(newest, dated{at, cluster})
+			}
+		}
+		if len(newest) > 2*count {
+			cut()
+		}
+	}
+	cut()
+	has := map[*registry.Cluster]bool{}
+	for _, item := range newest {
+		has[item.cluster] = true
+	}
+	return slices.DeleteFunc(slices.Clone(clusters), func(cluster *registry.Cluster) bool { return !has[cluster] }), oldest
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shoal-fleet/shoal/hub/internal/router"
+	"github.com/shoal-fleet/shoal/internal/display"
 	"github.com/shoal-fleet/shoal/internal/filter"
 	"github.com/shoal-fleet/shoal/internal/peer"
 	"github.com/shoal-fleet/shoal/protocol"
@@ -66,7 +67,7 @@ func oneAppAtAnyTime(ctx context.Context, c *call, request proto.Message) error 
 	maps.DeleteFunc(answers, func(_ string, answer *peer.ClusterHistory) bool { return answer.Unconcerned })
 	switch found := slices.Sorted(maps.Keys(answers)); {
 	case len(found) > 1:
-		return status.Errorf(codes.InvalidArgument, "app %q was in %d clusters: %s; name one with cluster", app, len(found), listOf(found))
+		return status.Errorf(codes.InvalidArgument, "app %q was in %d clusters: %s; name one with cluster", app, len(found), display.List(found, maxNamed))
 	case len(found) == 1:
 		c.unseen = sources.Missing
 		peer.SetField(request, "cluster", found[0])

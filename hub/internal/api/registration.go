@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,7 @@ import (
 	"github.com/shoal-fleet/shoal/hub/internal/access"
 	"github.com/shoal-fleet/shoal/internal/management"
 	"github.com/shoal-fleet/shoal/internal/registry"
+	"github.com/shoal-fleet/shoal/internal/wake"
 	"github.com/shoal-fleet/shoal/protocol"
 )
 
@@ -80,10 +82,7 @@ func configJSON(config *structpb.Struct) (json.RawMessage, error) {
 // finishWrite logs who changed what, and waits until a read on this hub would see it.
 func (c *call) finishWrite(ctx context.Context, action string, before, after *registry.Cluster, err error) (*protocol.Cluster, error) {
 	log := c.Log.WithFields(logrus.Fields{"audit": action, "user": access.From(ctx).Name()})
-	subject := after
-	if subject == nil {
-		subject = before
-	}
+	subject := cmp.Or(after, before)
 	if subject != nil {
 		log = log.WithFields(logrus.Fields{"cluster": subject.ID, "server": subject.Server})
 	}
@@ -94,16 +93,7 @@ func (c *call) finishWrite(ctx context.Context, action string, before, after *re
 	log.Info("a registration was changed")
 	ctx, cancel := context.WithTimeout(ctx, echoTimeout)
 	defer cancel()
-	for ctx.Err() == nil {
-		changed := c.Service.Fleet.Changed()
-		if shows(c.Service.Fleet.Registrations(), subject.ID, before, after) {
-			break
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-	}
+	wake.Await(ctx, c.Service.Fleet.Changed, func() bool { return shows(c.Service.Fleet.Registrations(), subject.ID, before, after) })
 	return c.Service.Fleet.Describe(c.Service.Fleet.Registrations(), subject)[0], nil
 }
 

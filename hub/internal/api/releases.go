@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -44,7 +45,7 @@ func listReleases(ctx context.Context, c *call, r *protocol.ListReleasesRequest)
 	}
 	if f.Counting() {
 		answers, err := ask(c.clusters)
-		page.Counts, page.NextPageToken = countReleases(answers, after, size)
+		page.Counts, page.NextPageToken = mergeCounts(slices.Collect(maps.Values(answers)), after, size)
 		return page, err
 	}
 	rest := clustersFrom(c.clusters, after.Cluster, true)
@@ -72,12 +73,4 @@ func listReleases(ctx context.Context, c *call, r *protocol.ListReleasesRequest)
 func (p position) coversRelease(r *protocol.Release) bool {
 	order := cmp.Or(cmp.Compare(r.Namespace, p.Namespace), cmp.Compare(r.Name, p.Name), cmp.Compare(r.StorageNamespace, p.Group))
 	return r.Cluster == p.Cluster && order <= 0
-}
-
-func countReleases(answers map[string]*peer.ClusterReleases, after position, size int) ([]*protocol.Count, string) {
-	results := make(map[string]router.Result, len(answers))
-	for cluster, answer := range answers {
-		results[cluster] = router.Result{Answer: &peer.ClusterResult{Counts: answer.Counts}}
-	}
-	return mergeCounts(results, after, size)
 }

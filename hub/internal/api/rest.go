@@ -21,6 +21,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shoal-fleet/shoal/internal/budget"
+	"github.com/shoal-fleet/shoal/internal/pause"
 	"github.com/shoal-fleet/shoal/internal/textfile"
 	"github.com/shoal-fleet/shoal/protocol"
 )
@@ -49,23 +50,15 @@ func REST(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, err
 		runtime.WithErrorHandler(writeRESTError),
 		runtime.WithRoutingErrorHandler(writeNoRoute),
 	)
-	if err := protocol.RegisterShoalHandlerClient(ctx, gateway, client); err != nil {
-		return nil, err
-	}
-	if err := protocol.RegisterConnectorsHandlerClient(ctx, gateway, protocol.NewConnectorsClient(conn)); err != nil {
-		return nil, err
-	}
-	if err := protocol.RegisterHistoryHandlerClient(ctx, gateway, protocol.NewHistoryClient(conn)); err != nil {
-		return nil, err
-	}
-	if err := protocol.RegisterReleasesHandlerClient(ctx, gateway, protocol.NewReleasesClient(conn)); err != nil {
-		return nil, err
-	}
-	if err := protocol.RegisterAccessHandlerClient(ctx, gateway, protocol.NewAccessClient(conn)); err != nil {
-		return nil, err
-	}
 	incidents := protocol.NewIncidentsClient(conn)
-	if err := protocol.RegisterIncidentsHandlerClient(ctx, gateway, incidents); err != nil {
+	if err := errors.Join(
+		protocol.RegisterShoalHandlerClient(ctx, gateway, client),
+		protocol.RegisterConnectorsHandlerClient(ctx, gateway, protocol.NewConnectorsClient(conn)),
+		protocol.RegisterHistoryHandlerClient(ctx, gateway, protocol.NewHistoryClient(conn)),
+		protocol.RegisterReleasesHandlerClient(ctx, gateway, protocol.NewReleasesClient(conn)),
+		protocol.RegisterAccessHandlerClient(ctx, gateway, protocol.NewAccessClient(conn)),
+		protocol.RegisterIncidentsHandlerClient(ctx, gateway, incidents),
+	); err != nil {
 		return nil, err
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -201,12 +194,7 @@ func serveEvents[Request proto.Message, Event any](w http.ResponseWriter, r *htt
 		defer close(frames)
 		for {
 			frame, last := eventFrame(codec, stream.Recv)
-			select {
-			case frames <- frame:
-			case <-ctx.Done():
-				return
-			}
-			if last {
+			if !pause.Send(ctx, frames, frame) || last {
 				return
 			}
 		}
@@ -228,8 +216,7 @@ func eventFrame[Event any](codec *jsonCodec, receive func() (*Event, error)) (fr
 }
 
 func writeFrames(w http.ResponseWriter, frames <-chan []byte) {
-	control, heartbeat := http.NewResponseController(w), time.NewTicker(eventHeartbeat)
-	defer heartbeat.Stop()
+	control, heartbeats := http.NewResponseController(w), time.Tick(eventHeartbeat)
 	for frame, open := []byte(": watching\n\n"), true; open; {
 		_ = control.SetWriteDeadline(time.Now().Add(bodyTimeout))
 		if _, err := w.Write(frame); err != nil || (len(frames) == 0 && control.Flush() != nil) {
@@ -237,7 +224,7 @@ func writeFrames(w http.ResponseWriter, frames <-chan []byte) {
 		}
 		select {
 		case frame, open = <-frames:
-		case <-heartbeat.C:
+		case <-heartbeats:
 			frame = []byte(":\n\n")
 		}
 	}

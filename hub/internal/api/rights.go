@@ -28,8 +28,6 @@ var forTenants = []string{
 	"ListChanges", "ListEvents", "Why", "GetTimeline", "ReviewAccess", "GetSchema",
 }
 
-var errNoManifests = status.Error(codes.PermissionDenied, "you lack the right read-manifests on it")
-
 func whoAmI(ctx context.Context, c *call, _ *protocol.WhoAmIRequest) (*protocol.Identity, error) {
 	return access.From(ctx).Describe(ctx, registeredIDs(c.Service.Fleet.Registrations()))
 }
@@ -101,15 +99,11 @@ func (c *call) scopeAmong(ctx context.Context, right access.Right, clusters []*r
 	return access.From(ctx).Scope(ctx, right, func() []string { return idsOf(clusters) }, c.named...)
 }
 
-// withManifests splits clusters by whether the caller may read their manifests. It is an error if they may read none.
-func (c *call) withManifests(ctx context.Context, clusters []*registry.Cluster) (allowed, denied []*registry.Cluster, _ error) {
-	return c.withRight(ctx, access.ReadManifests, clusters)
-}
-
-// withRight also limits all that the call asks of agents from now on to the objects on which the caller has the right.
+// withRight splits clusters by whether the caller has a right in them, and refuses a caller who has it in none.
+// It also limits all that the call asks of agents from now on to the objects on which they have it.
 func (c *call) withRight(
 	ctx context.Context, right access.Right, clusters []*registry.Cluster,
-) (allowed, denied []*registry.Cluster, _ error) {
+) (allowed []*registry.Cluster, denied []*protocol.MissingCluster, _ error) {
 	scope, err := c.scopeAmong(ctx, right, clusters)
 	if err != nil {
 		return nil, nil, err
@@ -121,7 +115,7 @@ func (c *call) withRight(
 	}
 	for _, cluster := range clusters {
 		if !scope.Has(cluster.ID) {
-			denied = append(denied, cluster)
+			denied = append(denied, &protocol.MissingCluster{Cluster: cluster.ID, Reason: "you lack the right " + right.String() + " on it"})
 			continue
 		}
 		allowed = append(allowed, cluster)
@@ -132,7 +126,7 @@ func (c *call) withRight(
 		}
 	}
 	if allowed == nil && denied != nil {
-		return nil, denied, c.refuse(ctx, right, denied[0].ID)
+		return nil, denied, c.refuse(ctx, right, denied[0].Cluster)
 	}
 	return allowed, denied, c.checkMethod(scope, allowed)
 }
@@ -143,12 +137,9 @@ func (c *call) suffices(scope *access.Scope, cluster string) bool {
 }
 
 // holds says in which clusters the caller has a right on all that the call could show.
-func (c *call) holds(ctx context.Context, right access.Right, clusters []*registry.Cluster) (func(*registry.Cluster) bool, error) {
+func (c *call) holds(ctx context.Context, right access.Right, clusters []*registry.Cluster) (func(cluster string) bool, error) {
 	scope, err := c.scopeAmong(ctx, right, clusters)
-	if err != nil {
-		return nil, err
-	}
-	return func(cluster *registry.Cluster) bool { return c.suffices(scope, cluster.ID) }, nil
+	return func(cluster string) bool { return c.suffices(scope, cluster) }, err
 }
 
 // mayCompareSecrets takes a failure to check for a no, since the answer then says that values were left out.

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/shoal-fleet/shoal/hub/internal/access"
+	"github.com/shoal-fleet/shoal/hub/internal/router"
+	"github.com/shoal-fleet/shoal/internal/display"
 	"github.com/shoal-fleet/shoal/internal/filter"
 	"github.com/shoal-fleet/shoal/internal/historydb"
 	"github.com/shoal-fleet/shoal/internal/management"
@@ -172,12 +174,12 @@ func (c *call) locate(wanted filter.Apps, name string) (string, error) {
 		return found[0].ID, nil
 	case len(found) > 1:
 		return "", status.Errorf(codes.InvalidArgument, "app %q is in %d clusters: %s; name one with cluster",
-			wanted, len(found), listOf(idsOf(found)))
+			wanted, len(found), display.List(idsOf(found), maxNamed))
 	case application != nil && application.Cluster == "" && c.lens.seen().HasUnplaced(name):
 		return "", status.Errorf(codes.FailedPrecondition, "app %q has no cluster: %s", wanted, application.Problem)
 	case len(unseen) > 0:
 		return "", status.Errorf(codes.Unavailable, "app %q is in no cluster that can answer, but it may be in %s; %s: %s",
-			wanted, listOf(slices.Sorted(maps.Keys(clustersOf(unseen)))), unseen[0].Cluster, unseen[0].Reason)
+			wanted, display.List(slices.Sorted(maps.Keys(router.Reasons(unseen))), maxNamed), unseen[0].Cluster, unseen[0].Reason)
 	}
 	return "", status.Errorf(codes.NotFound, "app %q is in no cluster; `shoal apps` lists the apps", wanted)
 }
@@ -213,7 +215,7 @@ func (c *call) findCluster(ctx context.Context, name string, right access.Right)
 	case len(found) == 1:
 		return found[0], scope, nil
 	case len(found) > 1:
-		return nil, nil, status.Errorf(codes.InvalidArgument, "%q names several clusters: %s; use one of these IDs", name, listOf(idsOf(found)))
+		return nil, nil, status.Errorf(codes.InvalidArgument, "%q names several clusters: %s; use one of these IDs", name, display.List(idsOf(found), maxNamed))
 	}
 	return nil, nil, c.noSuchCluster(ctx, state, name, right)
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/shoal-fleet/shoal/hub/internal/access"
 	"github.com/shoal-fleet/shoal/hub/internal/router"
 	"github.com/shoal-fleet/shoal/internal/budget"
 	"github.com/shoal-fleet/shoal/internal/filter"
@@ -52,12 +54,14 @@ func search(ctx context.Context, c *call, r *protocol.SearchRequest) (*protocol.
 	if err != nil {
 		return nil, err
 	}
+	var answers []*peer.ClusterResult
 	covered, items := newCoverage(r, compiled), 0
 	for _, cluster := range clusters {
 		if result := clusterResult(results[cluster.ID]); result == nil {
 			covered.partial = true
 		} else {
 			covered.add(cluster.ID, coverageOf(r, result), result.Problems)
+			answers = append(answers, result)
 			items += len(result.Items)
 		}
 	}
@@ -76,7 +80,7 @@ func search(ctx context.Context, c *call, r *protocol.SearchRequest) (*protocol.
 		response.Warnings = append(response.Warnings, covered.filterWarnings()...)
 	}
 	if counting {
-		response.Counts, response.NextPageToken = mergeCounts(results, after, size)
+		response.Counts, response.NextPageToken = mergeCounts(answers, after, size)
 	}
 	return response, nil
 }
@@ -85,9 +89,9 @@ func search(ctx context.Context, c *call, r *protocol.SearchRequest) (*protocol.
 func (c *call) searchPermitted(
 	ctx context.Context, clusters []*registry.Cluster, compiled *filter.Filter, r *protocol.SearchRequest, after position, size int,
 ) (_ map[string]router.Result, err error) {
-	var denied []*registry.Cluster
+	var denied []*protocol.MissingCluster
 	if compiled.ReadsManifests() {
-		if clusters, denied, err = c.withManifests(ctx, c.clusters); err != nil {
+		if clusters, denied, err = c.withRight(ctx, access.ReadManifests, c.clusters); err != nil {
 			return nil, err
 		}
 		clusters = clustersFrom(clusters, after.Cluster, true)
@@ -108,8 +112,8 @@ func (c *call) searchPermitted(
 	if err != nil {
 		return nil, err
 	}
-	for _, cluster := range denied {
-		results[cluster.ID] = router.Result{Err: errNoManifests}
+	for _, m := range denied {
+		results[m.Cluster] = router.Result{Err: errors.New(m.Reason)}
 	}
 	return results, nil
 }
@@ -224,10 +228,10 @@ func decodeItems(encoded [][]byte, most int) ([]*protocol.Resource, error) {
 }
 
 // mergeCounts adds the clusters' counts up. Its pages go by offset, since counts change.
-func mergeCounts(results map[string]router.Result, after position, size int) (counts []*protocol.Count, next string) {
+func mergeCounts[A interface{ GetCounts() map[string]uint32 }](answers []A, after position, size int) ([]*protocol.Count, string) {
 	byValue := map[string]*protocol.Count{}
-	for _, result := range results {
-		for value, resources := range clusterResult(result).GetCounts() {
+	for _, answer := range answers {
+		for value, resources := range answer.GetCounts() {
 			if byValue[value] == nil {
 				byValue[value] = &protocol.Count{Value: value}
 			}
@@ -235,7 +239,7 @@ func mergeCounts(results map[string]router.Result, after position, size int) (co
 			byValue[value].Clusters++
 		}
 	}
-	counts = slices.SortedFunc(maps.Values(byValue), func(a, b *protocol.Count) int {
+	counts := slices.SortedFunc(maps.Values(byValue), func(a, b *protocol.Count) int {
 		return cmp.Or(cmp.Compare(b.Resources, a.Resources), strings.Compare(a.Value, b.Value))
 	})
 	if counts = counts[min(int(after.Offset), len(counts)):]; len(counts) > size {

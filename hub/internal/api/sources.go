@@ -3,16 +3,16 @@ package api
 import (
 	"context"
 
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/shoal-fleet/shoal/hub/internal/access"
 	"github.com/shoal-fleet/shoal/internal/peer"
 	"github.com/shoal-fleet/shoal/protocol"
 )
 
 // listSources asks each cache how far it has followed a kind.
 func listSources(ctx context.Context, c *call, r *protocol.SourcesRequest) (*protocol.SourcesResponse, error) {
-	clusters, denied, err := c.withManifests(ctx, c.selected())
+	clusters, denied, err := c.withRight(ctx, access.ReadManifests, c.selected())
 	if err != nil {
 		return nil, err
 	}
@@ -20,10 +20,7 @@ func listSources(ctx context.Context, c *call, r *protocol.SourcesRequest) (*pro
 	if err != nil {
 		return nil, err
 	}
-	response := &protocol.SourcesResponse{Freshness: &lacks.Freshness}
-	for _, cluster := range denied {
-		response.Denied = append(response.Denied, &protocol.MissingCluster{Cluster: cluster.ID, Reason: status.Convert(errNoManifests).Message()})
-	}
+	response := &protocol.SourcesResponse{Freshness: &lacks.Freshness, Denied: denied}
 	for _, cluster := range clusters {
 		for _, item := range answers[cluster.ID].GetItems() {
 			item.ServedBy, item.Current = answers[cluster.ID].ServedBy, item.Current && !answers[cluster.ID].Freshness.GetStale()

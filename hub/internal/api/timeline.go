@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/shoal-fleet/shoal/hub/internal/router"
 	"github.com/shoal-fleet/shoal/internal/filter"
 	"github.com/shoal-fleet/shoal/internal/peer"
 	"github.com/shoal-fleet/shoal/internal/registry"
@@ -33,12 +34,11 @@ func getTimeline(ctx context.Context, c *call, r *protocol.TimelineRequest) (*pr
 		return nil, badRequest(err)
 	}
 	page := &protocol.Timeline{Since: timestamppb.New(since), Until: timestamppb.New(until), Warnings: c.warnings(c.clusters, r.ClusterSelector)}
-	clusters, found := slices.Clone(c.clusters), &comparands{}
+	clusters, found := slices.Clone(c.clusters), &placedApps{}
 	if strings.TrimSpace(r.App+r.ApplicationSet+r.AppSelector+r.AppNamespace) != "" {
-		found, err = c.findComparands(ctx, clusters, &protocol.CompareRequest{
-			App: cmp.Or(r.App, "*"), AppNamespace: r.AppNamespace, ApplicationSet: r.ApplicationSet, AppSelector: r.AppSelector,
-			Cluster: r.Cluster, ClusterSelector: r.ClusterSelector,
-		})
+		selection := selectionOf(r)
+		selection.App = cmp.Or(r.App, "*")
+		found, err = c.placeApps(ctx, selection, "")
 		if err != nil {
 			return nil, err
 		}
@@ -57,12 +57,10 @@ func getTimeline(ctx context.Context, c *call, r *protocol.TimelineRequest) (*pr
 		return nil, err
 	}
 	page.Missing, page.Incomplete, page.Freshness = slices.Concat(sources.Missing, found.unseen), sources.Incomplete, &sources.Freshness
+	unanswered := router.Reasons(sources.Missing)
 	for _, cluster := range clusters {
 		item := cmp.Or(lanes[cluster.ID].GetTimeline(), &protocol.ClusterTimeline{})
-		item.Cluster, item.Apps = cluster.ID, found.apps[cluster.ID]
-		if i := slices.IndexFunc(sources.Missing, func(m *protocol.MissingCluster) bool { return m.Cluster == cluster.ID }); i >= 0 {
-			item.Unanswered = sources.Missing[i].Reason
-		}
+		item.Cluster, item.Apps, item.Unanswered = cluster.ID, found.apps[cluster.ID], unanswered[cluster.ID]
 		page.Items = append(page.Items, item)
 	}
 	return page, nil

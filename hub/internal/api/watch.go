@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/status"
 
+	"github.com/shoal-fleet/shoal/hub/internal/access"
 	"github.com/shoal-fleet/shoal/hub/internal/router"
 	"github.com/shoal-fleet/shoal/internal/budget"
 	"github.com/shoal-fleet/shoal/internal/filter"
@@ -45,7 +45,7 @@ type watch struct {
 	// counts is nil unless the watch counts.
 	counts *watchCounts
 	// denied are the clusters whose manifests the watch needs, and the caller may not read.
-	denied []*registry.Cluster
+	denied []*protocol.MissingCluster
 	// streams carries the followers' watches to the agents.
 	streams *router.Watch
 	// watched counts the resources that the client has, and heardAt is when a cluster's state last arrived, in Unix nanoseconds.
@@ -122,7 +122,7 @@ func (w *watch) prepare(ctx context.Context) (err error) {
 // permitted returns those of some clusters whose resources the watch may follow.
 func (w *watch) permitted(ctx context.Context, clusters []*registry.Cluster) (_ []*registry.Cluster, err error) {
 	if w.resources.ReadsManifests() {
-		clusters, w.denied, err = w.withManifests(ctx, clusters)
+		clusters, w.denied, err = w.withRight(ctx, access.ReadManifests, clusters)
 	}
 	return clusters, err
 }
@@ -159,17 +159,14 @@ func (w *watch) checkFiltersApply() error {
 }
 
 func (w *watch) appsRequest() *protocol.ListAppsRequest {
-	r := w.request
-	return &protocol.ListAppsRequest{
-		App: r.App, Cluster: r.Cluster, ClusterSelector: r.ClusterSelector, Health: r.Health,
-		ApplicationSet: r.ApplicationSet, AppSelector: r.AppSelector, GroupBy: r.GroupBy,
-	}
+	r := selectionOf(w.request)
+	r.Health, r.GroupBy = w.request.Health, w.request.GroupBy
+	return r
 }
 
 // run follows the set of clusters, which changes with registrations and the caller's rights.
 func (w *watch) run(ctx context.Context) error {
-	ticker := time.NewTicker(watchPace)
-	defer ticker.Stop()
+	ticks := time.Tick(watchPace)
 	for synced := false; ; {
 		if err := wholeFleet(ctx, w.call, nil); err != nil {
 			return err
@@ -197,12 +194,11 @@ func (w *watch) run(ctx context.Context) error {
 		}
 		if synced {
 			w.send(ctx, w.counts.changes()...)
-		}
-		if !synced {
+		} else {
 			synced = w.markSynced(ctx, clusters)
 		}
 		select {
-		case <-ticker.C:
+		case <-ticks:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -212,26 +208,21 @@ func (w *watch) run(ctx context.Context) error {
 // markSynced sends SYNCED once each cluster has sent its state or is known to have none.
 func (w *watch) markSynced(ctx context.Context, clusters []*registry.Cluster) bool {
 	event := &protocol.WatchEvent{Type: protocol.EventSynced, Missing: w.Fleet.Missing(clusters), SelectedClusters: uint32(len(clusters))}
-	unserved, covered := clustersOf(event.Missing), newCoverage(filter.OfWatch(w.request), w.resources)
-	leaveOut := func(id string, reason error) {
-		event.Missing = append(event.Missing, &protocol.MissingCluster{Cluster: id, Reason: status.Convert(reason).Message()})
-	}
-	for _, cluster := range w.denied {
-		leaveOut(cluster.ID, errNoManifests)
-	}
+	unserved, covered := router.Reasons(event.Missing), newCoverage(filter.OfWatch(w.request), w.resources)
+	event.Missing = append(event.Missing, w.denied...)
 	for _, id := range slices.Sorted(maps.Keys(w.followers)) {
 		f := w.followers[id]
 		switch state := f.synced.Load(); {
 		case state != nil:
 			covered.add(id, state.Coverage, state.Problems)
 			event.Incomplete = router.AppendIncomplete(event.Incomplete, id, state.Freshness, state.Problems)
-		case unserved[id]:
+		case unserved[id] != "":
 		case w.Router.TooOld(id, w.level()):
-			leaveOut(id, router.ErrOldAgents)
+			event.Missing = append(event.Missing, router.Missing(id, router.ErrOldAgents))
 		case time.Since(time.Unix(0, w.heardAt.Load())) < syncTimeout:
 			return false
 		default:
-			leaveOut(id, errors.New("it did not answer in time"))
+			event.Missing = append(event.Missing, router.Missing(id, errors.New("it did not answer in time")))
 		}
 	}
 	if !w.topics["resources"] {

@@ -27,14 +27,7 @@ func why(ctx context.Context, c *call, r *protocol.WhyRequest) (*protocol.Explan
 	if strings.TrimSpace(r.App+r.ApplicationSet+r.AppSelector) == "" {
 		return nil, badRequest(errors.New("there is nothing to explain; give app, applicationSet or appSelector"))
 	}
-	selected, warnings, err := c.except(ctx, r.Except)
-	if err != nil {
-		return nil, err
-	}
-	found, err := c.findComparands(ctx, selected, &protocol.CompareRequest{
-		App: r.App, AppNamespace: r.AppNamespace, ApplicationSet: r.ApplicationSet, AppSelector: r.AppSelector,
-		Cluster: r.Cluster, ClusterSelector: r.ClusterSelector,
-	})
+	found, err := c.placeApps(ctx, selectionOf(r), r.Except)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +39,7 @@ func why(ctx context.Context, c *call, r *protocol.WhyRequest) (*protocol.Explan
 	if len(found.unplaced) > 0 {
 		result.Items = slices.Insert(result.Items, 0, unplacedCause(found.unplaced))
 	}
-	result.Warnings = append(warnings, c.warnings(selected, r.ClusterSelector)...)
+	result.Warnings = append(found.warnings, c.warnings(c.clusters, r.ClusterSelector)...)
 	result.AllWell = result.AllWell && len(result.Items)+len(result.Missing) == 0 && !c.Stale
 	return result, nil
 }
@@ -84,13 +77,9 @@ func (c *call) explain(ctx context.Context, apps map[string][]string) (*protocol
 	if err != nil {
 		return nil, err
 	}
-	values := map[string]bool{}
-	for _, cluster := range clusters {
-		values[cluster.ID] = readsValues(cluster)
-	}
 	request := func(brief bool) func(string) proto.Message {
 		return func(cluster string) proto.Message {
-			return &peer.FindingsRequest{Apps: apps[cluster], Values: values[cluster], Brief: brief}
+			return &peer.FindingsRequest{Apps: apps[cluster], Values: readsValues(cluster), Brief: brief}
 		}
 	}
 	brief := len(clusters) > maxWitnesses
@@ -103,7 +92,7 @@ func (c *call) explain(ctx context.Context, apps map[string][]string) (*protocol
 	}
 	if brief {
 		picked := causes.Witnesses(answers, maxWitnesses)
-		witnesses := slices.DeleteFunc(clusters, func(cluster *registry.Cluster) bool { return !picked[cluster.ID] })
+		witnesses := registry.Pick(clusters, maps.Keys(picked))
 		details, lacks, err := gather[*peer.Findings](ctx, c, witnesses, "Explain", request(false))
 		if err != nil {
 			return nil, err

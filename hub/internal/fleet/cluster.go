@@ -84,7 +84,7 @@ func (f *Fleet) Responsive() (agents []router.Holder) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	for _, l := range f.sortedLinks() {
-		if l.report != nil && l.silence() <= suspectAfter {
+		if l.reports() {
 			agents = append(agents, router.Holder{Name: l.name, Conn: l.conn, Level: l.report.Level, Serving: true, Responsive: true})
 		}
 	}

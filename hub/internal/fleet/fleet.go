@@ -78,8 +78,7 @@ func (f *Fleet) Changed() <-chan struct{} { return f.changed.Next() }
 func (f *Fleet) Run(ctx context.Context) {
 	var followers sync.WaitGroup
 	defer followers.Wait()
-	ticker := time.NewTicker(tickInterval)
-	defer ticker.Stop()
+	ticks := time.Tick(tickInterval)
 	for started := time.Now(); ; {
 		heardAll := f.updateLinks(ctx, &followers)
 		if f.Registrations().Loaded && ((heardAll && f.member.Node.Joined()) || time.Since(started) > startTimeout) {
@@ -94,7 +93,7 @@ func (f *Fleet) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-ticks:
 			f.tickLedgers()
 		case <-nextReport:
 		case <-f.member.Node.Changed():

@@ -56,6 +56,8 @@ type holding struct {
 
 func (l *link) silence() time.Duration { return time.Since(l.created) - time.Duration(l.heard.Load()) }
 
+func (l *link) reports() bool { return l.report != nil && l.silence() <= suspectAfter }
+
 func (l *link) state() shard.State { return shard.State(l.report.GetState()) }
 
 func (f *Fleet) dial(ctx context.Context, agent shard.Member, followers *sync.WaitGroup) (*link, error) {

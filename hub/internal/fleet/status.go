@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -40,7 +41,7 @@ func (f *Fleet) Status(state *management.State, clusters []*registry.Cluster, wh
 	}
 	for _, c := range f.unusual(clusters) {
 		if unsettled == "" && !c.Skip {
-			unsettled = f.unrest(c.ID)
+			unsettled = f.whyUnsettled(c.ID)
 		}
 		if h := f.shown(f.best(c.ID)); h != nil && h.Phase == peer.Phase_PHASE_FAILED && h.Reason != "" {
 			status.Invalid = append(status.Invalid, &protocol.InvalidRegistration{Id: c.ID, Name: c.Name, Reason: h.Reason})
@@ -72,7 +73,7 @@ func (f *Fleet) agreement(state *management.State) (unsettled string) {
 	for _, l := range f.sortedLinks() {
 		switch {
 		case unsettled != "":
-		case l.report == nil || l.silence() > suspectAfter:
+		case !l.reports():
 			unsettled = "agent " + l.name + " does not report"
 		case l.state() != shard.Participant || l.report.PlacementHash == "":
 			unsettled = "agent " + l.name + " is joining or leaving"
@@ -95,8 +96,8 @@ func (f *Fleet) agreement(state *management.State) (unsettled string) {
 	return unsettled
 }
 
-// unrest says why a cluster is not yet where it should be.
-func (f *Fleet) unrest(cluster string) string {
+// whyUnsettled says why a cluster is not yet where it should be.
+func (f *Fleet) whyUnsettled(cluster string) string {
 	holdings := f.holdings[cluster]
 	anyServes := slices.ContainsFunc(holdings, (*holding).serves)
 	for _, h := range holdings {
@@ -142,12 +143,9 @@ func (f *Fleet) warnings(state *management.State) (warnings []string) {
 }
 
 func (f *Fleet) sortedLinks() []*link {
-	links := make([]*link, 0, len(f.links))
-	for _, l := range f.links {
-		links = append(links, l)
-	}
-	slices.SortFunc(links, func(a, b *link) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.address, b.address)) })
-	return links
+	return slices.SortedFunc(maps.Values(f.links), func(a, b *link) int {
+		return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.address, b.address))
+	})
 }
 
 // Agents describes the agents, counting only the given clusters.
@@ -183,7 +181,7 @@ func (f *Fleet) Agents(clusters []*registry.Cluster) []*protocol.Agent {
 
 func (l *link) stateName() string {
 	switch {
-	case l.report == nil || l.silence() > suspectAfter:
+	case !l.reports():
 		return "Unreachable"
 	case l.state() == shard.Participant:
 		return "Active"

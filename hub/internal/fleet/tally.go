@@ -75,7 +75,7 @@ func (f *Fleet) tallyOf(state *management.State, c *registry.Cluster, h *holding
 	if h != nil && (h.Phase == peer.Phase_PHASE_LISTING || h.Phase == peer.Phase_PHASE_FETCHING) {
 		t.syncing++
 	}
-	if clusterState != protocol.ClusterSynced || f.unrest(c.ID) != "" {
+	if clusterState != protocol.ClusterSynced || f.whyUnsettled(c.ID) != "" {
 		t.unusual++
 	}
 	t.countApps(state, c.ID, h)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shoal-fleet/shoal/internal/peer"
 	"github.com/shoal-fleet/shoal/internal/registry"
+	"github.com/shoal-fleet/shoal/internal/wake"
 	"github.com/shoal-fleet/shoal/protocol"
 )
 
@@ -16,21 +17,20 @@ const wakeTimeout = 5 * time.Second
 // Wake has the unmonitored ones among some clusters cached, and gives them a moment to sync.
 func (f *Fleet) Wake(ctx context.Context, clusters []*registry.Cluster) {
 	woken := f.StartCaches(clusters)
+	if len(woken) == 0 {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, wakeTimeout)
 	defer cancel()
-	for len(woken) > 0 {
-		select {
-		case <-f.Changed():
-		case <-ctx.Done():
-			return
-		}
+	wake.Await(ctx, f.Changed, func() bool {
 		f.mu.RLock()
+		defer f.mu.RUnlock()
 		woken = slices.DeleteFunc(woken, func(cluster string) bool {
 			h := f.best(cluster)
 			return h == nil || h.serves() || h.failed()
 		})
-		f.mu.RUnlock()
-	}
+		return len(woken) == 0
+	})
 }
 
 // StartCaches is Wake without the wait. It returns the clusters that were unmonitored.

@@ -125,7 +125,7 @@ func expect(q Question, fleet Fleet) (targets []*target, obstacle string) {
 			GateItem: &protocol.GateItem{App: app, Cluster: cluster, Health: status.String(), Reasons: []string{reason}},
 		})
 	}
-	missing, declared := reasonsByCluster(fleet.Missing), map[string]bool{}
+	missing, declared := router.Reasons(fleet.Missing), map[string]bool{}
 	for _, app := range fleet.Apps {
 		declared[app.Name] = declared[app.Name] || app.Expected
 	}
@@ -149,7 +149,7 @@ func expect(q Question, fleet Fleet) (targets []*target, obstacle string) {
 		}
 		targets[len(targets)-1].Namespace = app.Namespace
 	}
-	unseen := reasonsByCluster(slices.Concat(fleet.Unseen, fleet.Missing))
+	unseen := router.Reasons(slices.Concat(fleet.Missing, fleet.Unseen))
 	for _, cluster := range fleet.Clusters {
 		reason, silent := unseen[cluster]
 		absent := q.unmatched(inCluster[cluster])
@@ -171,14 +171,6 @@ func expect(q Question, fleet Fleet) (targets []*target, obstacle string) {
 
 func byOtherTool(app App) bool {
 	return app.Source == settings.SourceHelm.String() || app.Source == settings.SourceFlux.String()
-}
-
-func reasonsByCluster(clusters []*protocol.MissingCluster) map[string]string {
-	reasons := make(map[string]string, len(clusters))
-	for _, m := range clusters {
-		reasons[m.Cluster] = m.Reason
-	}
-	return reasons
 }
 
 // unmatched returns the first of the question's apps that is not among some apps, or "".

@@ -8,16 +8,17 @@ import (
 	"net/http"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/shoal-fleet/shoal/internal/budget"
+	"github.com/shoal-fleet/shoal/internal/display"
 	"github.com/shoal-fleet/shoal/protocol"
 )
 
@@ -27,26 +28,17 @@ const (
 	maxWarnings  = 10
 )
 
-var reasons = map[int]metav1.StatusReason{
-	http.StatusBadRequest:            metav1.StatusReasonBadRequest,
-	http.StatusUnauthorized:          metav1.StatusReasonUnauthorized,
-	http.StatusForbidden:             metav1.StatusReasonForbidden,
-	http.StatusNotFound:              metav1.StatusReasonNotFound,
-	http.StatusMethodNotAllowed:      metav1.StatusReasonMethodNotAllowed,
-	http.StatusNotAcceptable:         metav1.StatusReasonNotAcceptable,
-	http.StatusConflict:              metav1.StatusReasonConflict,
-	http.StatusGone:                  metav1.StatusReasonExpired,
-	http.StatusRequestEntityTooLarge: metav1.StatusReasonRequestEntityTooLarge,
-	http.StatusTooManyRequests:       metav1.StatusReasonTooManyRequests,
-	http.StatusInternalServerError:   metav1.StatusReasonInternalError,
-	http.StatusServiceUnavailable:    metav1.StatusReasonServiceUnavailable,
-	http.StatusGatewayTimeout:        metav1.StatusReasonTimeout,
-}
-
 func refuse(code int, format string, args ...any) *apierrors.StatusError {
+	reason := apierrors.NewGenericServerResponse(code, "", schema.GroupResource{}, "", "", 0, false).ErrStatus.Reason
+	switch code {
+	case http.StatusGone:
+		reason = metav1.StatusReasonExpired
+	case http.StatusRequestEntityTooLarge:
+		reason = metav1.StatusReasonRequestEntityTooLarge
+	}
 	return &apierrors.StatusError{ErrStatus: metav1.Status{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"},
-		Status:   metav1.StatusFailure, Code: int32(code), Reason: reasons[code], Message: oneLine(fmt.Sprintf(format, args...)),
+		Status:   metav1.StatusFailure, Code: int32(code), Reason: reason, Message: oneLine(fmt.Sprintf(format, args...)),
 	}}
 }
 
@@ -160,7 +152,7 @@ func (c *call) warnOf(clusters []*protocol.MissingCluster, state string) {
 // oneLine keeps text from a cluster from steering a terminal or ending a header.
 func oneLine(text string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+		if display.IsActive(r) {
 			return ' '
 		}
 		return r

@@ -165,16 +165,12 @@ func (r *read) layout() []column {
 
 // warnOfUnknownCells names the clusters whose rows could not be filled.
 func (r *read) warnOfUnknownCells(rows []*protocol.Resource) {
-	var clusters []*protocol.MissingCluster
-	for _, row := range rows {
+	unfilled := func(row *protocol.Resource) bool {
 		unknown := func(c column) bool { return c.fromRecord == nil && c.Priority == 0 && row.Cells[c.Name] == nil }
-		if (len(clusters) == 0 || clusters[len(clusters)-1].Cluster != row.Cluster) && slices.ContainsFunc(r.layout(), unknown) {
-			clusters = append(clusters, &protocol.MissingCluster{
-				Cluster: row.Cluster, Reason: "its agent is older, keeps only the manifests of app roots, or knows other columns for the kind",
-			})
-		}
+		return slices.ContainsFunc(r.layout(), unknown)
 	}
-	r.warnOf(clusters, "has cells that read <unknown>")
+	const reason = "its agent is older, keeps only the manifests of app roots, or knows other columns for the kind"
+	r.warnOf(clustersWith(rows, unfilled, reason), "has cells that read <unknown>")
 }
 
 // table has a row for each resource. Rows carry only metadata, unless their objects were read.

@@ -12,7 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
 
+	"github.com/shoal-fleet/shoal/internal/tenancy"
 	"github.com/shoal-fleet/shoal/protocol"
 )
 
@@ -49,7 +51,7 @@ func (c *call) groups(core bool) []apidiscovery.APIGroupDiscovery {
 		})
 	}
 	rank := func(group string) int {
-		if !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io") {
+		if tenancy.IsCommon(group) {
 			return 0
 		}
 		return 1
@@ -87,28 +89,22 @@ func (c *call) serveGroups(core bool, name string) error {
 	if len(c.served.Items) == 0 && len(c.served.Missing) > 0 {
 		return cannotAnswer(c.served.Missing)
 	}
-	groups := c.groups(core)
+	groups := apidiscovery.APIGroupDiscoveryList{
+		TypeMeta: metav1.TypeMeta{APIVersion: "apidiscovery.k8s.io/v2", Kind: "APIGroupDiscoveryList"}, Items: c.groups(core),
+	}
 	if aggregated && name == "" {
 		c.w.Header().Set("Content-Type", jsonType+";g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList")
-		return c.writeJSON(apidiscovery.APIGroupDiscoveryList{
-			TypeMeta: metav1.TypeMeta{APIVersion: "apidiscovery.k8s.io/v2", Kind: "APIGroupDiscoveryList"}, Items: groups,
-		})
+		return c.writeJSON(groups)
 	} else if core {
 		return c.writeJSON(metav1.APIVersions{TypeMeta: metav1.TypeMeta{Kind: "APIVersions"}, Versions: []string{"v1"}})
 	}
-	list := metav1.APIGroupList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIGroupList"}, Groups: []metav1.APIGroup{}}
-	for _, group := range groups {
-		plain := metav1.APIGroup{Name: group.Name}
-		for _, v := range group.Versions {
-			plain.Versions = append(plain.Versions, metav1.GroupVersionForDiscovery{
-				GroupVersion: group.Name + "/" + v.Version, Version: v.Version,
-			})
+	list, _, _ := discovery.SplitGroupsAndResources(groups)
+	list.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "APIGroupList"}
+	for _, group := range list.Groups {
+		if group.Name == name {
+			group.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "APIGroup"}
+			return c.writeJSON(group)
 		}
-		if plain.PreferredVersion = plain.Versions[0]; plain.Name == name {
-			plain.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "APIGroup"}
-			return c.writeJSON(plain)
-		}
-		list.Groups = append(list.Groups, plain)
 	}
 	if name != "" {
 		return notWatched(name)

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/shoal-fleet/shoal/internal/pause"
 )
 
 const (
@@ -70,14 +72,7 @@ func (r *read) fallback(ctx context.Context) (_ sources, usable bool) {
 
 // cancelIfHung ends a live list only when there is something to fall back to.
 func (r *read) cancelIfHung(ctx context.Context, cancel context.CancelCauseFunc, silence func() time.Duration) {
-	ticker := time.NewTicker(hangCheck)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+	for pause.For(ctx, hangCheck) {
 		if silence() < hangCheck {
 			continue
 		}

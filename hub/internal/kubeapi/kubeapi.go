@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"unicode/utf8"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -110,7 +111,7 @@ func (c *call) fleetWide() bool { return c.served.Cluster == "" }
 func splitPath(address *url.URL) (cluster string, path []string, err error) {
 	for segment := range strings.FieldsFuncSeq(address.EscapedPath(), func(r rune) bool { return r == '/' }) {
 		text, err := url.PathUnescape(segment)
-		if err != nil || strings.ToValidUTF8(text, "") != text {
+		if err != nil || !utf8.ValidString(text) {
 			return "", nil, refuse(http.StatusBadRequest, "the path is not valid UTF-8; check its escapes")
 		}
 		path = append(path, text)

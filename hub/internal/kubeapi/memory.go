@@ -45,8 +45,6 @@ type listMemory struct {
 	rows  int
 }
 
-func newTableVersion() string { return tableVersionPrefix + rand.Text() }
-
 func newListVersion() string { return listVersionPrefix + rand.Text() }
 
 // add remembers the page that a token led to, unless an earlier page is unknown here.

@@ -3,7 +3,6 @@ package kubeapi
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -13,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shoal-fleet/shoal/internal/budget"
+	"github.com/shoal-fleet/shoal/internal/display"
+	"github.com/shoal-fleet/shoal/internal/peer"
 	"github.com/shoal-fleet/shoal/protocol"
 )
 
@@ -72,7 +73,7 @@ func (r *read) fetch(ctx context.Context, cluster string, limit int64, token str
 			return list, nil
 		case protocol.EventReset:
 			delete(list.byCluster, batch.Cluster)
-			maps.DeleteFunc(at, func(source, _ string) bool { return clusterOf(source) == batch.Cluster })
+			maps.DeleteFunc(at, func(source, _ string) bool { return peer.ClusterOfSource(source) == batch.Cluster })
 		case protocol.EventBookmark:
 			at[batch.Source], list.next = batch.ResourceVersion, batch.NextPageToken
 		case protocol.EventAdded:
@@ -119,12 +120,17 @@ func (r *read) readPage(ctx context.Context, limit int64, token string) (*object
 	if token != "" {
 		return nil, errBadContinue()
 	}
+	return r.readFleet(ctx, limit)
+}
+
+// readFleet reads from the caches, or live if they lack some of the objects.
+func (r *read) readFleet(ctx context.Context, limit int64) (*objectList, error) {
 	sources, err := r.sources(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if sources.needLive() {
-		return r.fetch(ctx, "", 0, "", func() {})
+		return r.fetch(ctx, r.only, 0, "", func() {})
 	}
 	return r.readCache(ctx, sources.start(true), limit)
 }
@@ -203,14 +209,7 @@ func (r *read) readObject(ctx context.Context) (*objectList, error) {
 		return nil, err
 	}
 	r.only = cluster
-	sources, err := r.sources(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if sources.needLive() {
-		return r.fetch(ctx, cluster, 0, "", func() {})
-	}
-	return r.readCache(ctx, sources.start(true), 0)
+	return r.readFleet(ctx, 0)
 }
 
 // clusterOfObject looks in every cluster that the caller may see, since the name may be in several.
@@ -228,13 +227,10 @@ func (r *read) clusterOfObject(ctx context.Context) (string, error) {
 		return found.Items[0].Cluster, nil
 	}
 	var clusters []string
-	for _, item := range found.Items[:min(len(found.Items), maxWarnings)] {
+	for _, item := range found.Items {
 		clusters = append(clusters, item.Cluster)
-	}
-	if more := len(found.Items) - len(clusters); more > 0 {
-		clusters = append(clusters, fmt.Sprintf("and %d more", more))
 	}
 	return "", refuse(http.StatusConflict,
 		"%s %q is in %d clusters (%s); use one cluster's context, or list them all with --field-selector metadata.name=%s",
-		r.kind.Kind, r.name, len(found.Items), strings.Join(clusters, ", "), r.name)
+		r.kind.Kind, r.name, len(found.Items), display.List(clusters, maxWarnings), r.name)
 }

@@ -11,7 +11,9 @@ import (
 
 	"google.golang.org/grpc"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
+	"github.com/shoal-fleet/shoal/internal/peer"
 	"github.com/shoal-fleet/shoal/protocol"
 )
 
@@ -32,15 +34,10 @@ func (p positions) encode(fleetWide bool) string {
 	return compositePrefix + base64.RawURLEncoding.EncodeToString(encoded)
 }
 
-func clusterOf(source string) string {
-	cluster, _, _ := strings.Cut(source, "/")
-	return cluster
-}
-
 func (p positions) clusters() map[string]bool {
 	clusters := map[string]bool{}
 	for source := range p {
-		clusters[clusterOf(source)] = true
+		clusters[peer.ClusterOfSource(source)] = true
 	}
 	return clusters
 }
@@ -98,7 +95,7 @@ func (r *read) sendCurrentObjects(ctx context.Context) (version string, err erro
 		}
 		err = r.beginWatch()
 		for _, cluster := range list.clusters() {
-			if err == nil && (initial == nil || *initial) {
+			if err == nil && ptr.Deref(initial, true) {
 				err = r.writeObjects(protocol.EventAdded, cluster, list.byCluster[cluster])
 			}
 		}
@@ -107,7 +104,7 @@ func (r *read) sendCurrentObjects(ctx context.Context) (version string, err erro
 		}
 		version, token = list.version, list.next
 	}
-	if initial != nil && *initial {
+	if ptr.Deref(initial, false) {
 		err = r.writeBookmark(version, map[string]string{metav1.InitialEventsAnnotationKey: "true"})
 	}
 	return version, err

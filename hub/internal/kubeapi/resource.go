@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"github.com/shoal-fleet/shoal/protocol"
 )
@@ -175,10 +176,7 @@ func (r *read) until(ctx context.Context, watch func(context.Context) error) err
 
 // fromStart reports whether a watch begins with the current state.
 func (r *read) fromStart() bool {
-	if o := r.options; o.SendInitialEvents != nil && *o.SendInitialEvents {
-		return true
-	}
-	return r.options.ResourceVersion == "" || r.options.ResourceVersion == "0"
+	return ptr.Deref(r.options.SendInitialEvents, false) || r.options.ResourceVersion == "" || r.options.ResourceVersion == "0"
 }
 
 func (r *read) apiVersion() string {

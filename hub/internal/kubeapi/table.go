@@ -3,6 +3,7 @@ package kubeapi
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -40,7 +41,7 @@ func (r *read) listTable(ctx context.Context) error {
 		return err
 	}
 	// All pages have one resourceVersion, or kubectl would not watch from it.
-	version, token := newTableVersion(), ""
+	version, token := tableVersionPrefix+rand.Text(), ""
 	if r.options.Continue != "" {
 		if version, token, _ = strings.Cut(r.options.Continue, "."); !strings.HasPrefix(version, tableVersionPrefix) || token == "" {
 			return refuse(http.StatusBadRequest, "continue is not the token of a table; start again without it")
@@ -231,7 +232,7 @@ func (r *read) catchUp(ctx context.Context, stream grpc.ServerStreamingClient[pr
 		return cmp.Or(strings.Compare(a.Cluster, b.Cluster), strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 	})
 	r.warnOf(missing, leftOut)
-	r.warnOf(staleClusters(rows), incomplete)
+	r.warnOf(clustersWith(rows, (*protocol.Resource).GetStale, "its data is stale"), incomplete)
 	if r.asTable {
 		r.warnOfUnknownCells(rows)
 	}
@@ -258,13 +259,14 @@ func (r *read) catchUp(ctx context.Context, stream grpc.ServerStreamingClient[pr
 	return nil
 }
 
-func staleClusters(rows []*protocol.Resource) (stale []*protocol.MissingCluster) {
+// clustersWith names, once each, the clusters that have a row which passes a test. The rows are in the order of cluster.
+func clustersWith(rows []*protocol.Resource, test func(*protocol.Resource) bool, reason string) (clusters []*protocol.MissingCluster) {
 	for _, row := range rows {
-		if row.Stale && (len(stale) == 0 || stale[len(stale)-1].Cluster != row.Cluster) {
-			stale = append(stale, &protocol.MissingCluster{Cluster: row.Cluster, Reason: "its data is stale"})
+		if (len(clusters) == 0 || clusters[len(clusters)-1].Cluster != row.Cluster) && test(row) {
+			clusters = append(clusters, &protocol.MissingCluster{Cluster: row.Cluster, Reason: reason})
 		}
 	}
-	return stale
+	return clusters
 }
 
 // writeRow leaves out a row that the client has from its list.

@@ -5,7 +5,6 @@ package router
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -141,12 +140,12 @@ func (r *Router) TooOld(cluster string, level uint32) bool {
 	return len(holders) > 0 && !slices.ContainsFunc(holders, func(h Holder) bool { return h.Level >= level })
 }
 
-var errNoHolder = errors.New("no agent holds it")
+var errNoHolder = status.Error(peer.NotHeld, "no agent holds it")
 
 // isMove reports whether an error says only that the cluster is not where the hub thought.
 func isMove(err error) bool {
 	code := status.Code(err)
-	return errors.Is(err, errNoHolder) || code == peer.NotHeld || code == codes.Unavailable || code == codes.Canceled
+	return code == peer.NotHeld || code == codes.Unavailable || code == codes.Canceled
 }
 
 // worthAnotherHolder is false for an error that any holder would give.

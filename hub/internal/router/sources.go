@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,7 +23,7 @@ type Sources struct {
 // Add takes in one cluster's result.
 func (s *Sources) Add(cluster string, result Result) {
 	if result.Err != nil {
-		s.Missing = append(s.Missing, &protocol.MissingCluster{Cluster: cluster, Reason: status.Convert(result.Err).Message()})
+		s.Missing = append(s.Missing, Missing(cluster, result.Err))
 		return
 	}
 	if i, known := slices.BinarySearch(s.ServedBy, result.ServedBy); !known {
@@ -34,6 +35,20 @@ func (s *Sources) Add(cluster string, result Result) {
 	}
 	s.Incomplete = AppendIncomplete(s.Incomplete, cluster, result.Answer.GetFreshness(), problems)
 	JoinFreshness(&s.Freshness, result.Answer.GetFreshness())
+}
+
+// Missing explains a cluster by its error.
+func Missing(cluster string, err error) *protocol.MissingCluster {
+	return &protocol.MissingCluster{Cluster: cluster, Reason: status.Convert(err).Message()}
+}
+
+// Reasons has the first reason for each cluster of a list, which is never empty.
+func Reasons(list []*protocol.MissingCluster) map[string]string {
+	reasons := make(map[string]string, len(list))
+	for _, m := range list {
+		reasons[m.Cluster] = cmp.Or(reasons[m.Cluster], m.Reason, "it did not say why")
+	}
+	return reasons
 }
 
 // JoinFreshness makes overall cover some more data.

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/shoal-fleet/shoal/internal/pause"
 	"github.com/shoal-fleet/shoal/internal/peer"
 	"github.com/shoal-fleet/shoal/protocol"
 )
@@ -70,8 +71,9 @@ func (w *Watch) Relay(ctx context.Context, holder Holder, cluster string, apply 
 		apply(batch)
 	}}
 	stream, id := w.subscribe(holder.Conn, sub)
+	command := &peer.Subscription{Id: id, Request: request, Expected: holder.Expected, Restriction: restriction}
 	defer context.AfterFunc(stream.ctx, func() { end(context.Cause(stream.ctx)) })()
-	if stream.command(ctx, &peer.Subscription{Id: id, Request: request, Expected: holder.Expected, Restriction: restriction}) {
+	if pause.Send(ctx, stream.commands, command) {
 		<-ctx.Done()
 	}
 	w.unsubscribe(holder.Conn, stream, id)
@@ -118,21 +120,12 @@ func (w *Watch) unsubscribe(conn grpc.ClientConnInterface, stream *agentStream, 
 	delete(stream.subscriptions, id)
 	if len(stream.subscriptions) > 0 {
 		// An agent that hangs must not keep the cluster from its next holder.
-		go stream.command(stream.ctx, &peer.Subscription{Id: id})
+		go pause.Send(stream.ctx, stream.commands, &peer.Subscription{Id: id})
 		return
 	}
 	stream.end(nil)
 	if w.streams[conn] == stream {
 		delete(w.streams, conn)
-	}
-}
-
-func (s *agentStream) command(ctx context.Context, command *peer.Subscription) (sent bool) {
-	select {
-	case s.commands <- command:
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/shoal-fleet/shoal/internal/registry"
 	"github.com/shoal-fleet/shoal/internal/tunnel"
+	"github.com/shoal-fleet/shoal/internal/wake"
 )
 
 // A key is renewed after this part of its lifetime, so that a cluster can be away for most of it. A renewal that fails is tried sooner.
@@ -136,15 +137,9 @@ func (t *Tunnels) adopt(ctx context.Context, cluster string, claim registry.Clai
 	if err := t.Adopt(ctx, cluster, claim); err != nil {
 		return err
 	}
-	for {
-		changed := t.Changed()
-		if t.admits(t.Registrations(), cluster, claim.Certificates[len(claim.Certificates)-1]) {
-			return nil
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return errors.New("the hub's view of its registrations lags")
-		}
+	key := claim.Certificates[len(claim.Certificates)-1]
+	if !wake.Await(ctx, t.Changed, func() bool { return t.admits(t.Registrations(), cluster, key) }) {
+		return errors.New("the hub's view of its registrations lags")
 	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/shoal-fleet/shoal/internal/pause"
 	"github.com/shoal-fleet/shoal/internal/peer"
 	"github.com/shoal-fleet/shoal/internal/registry"
 	"github.com/shoal-fleet/shoal/internal/tunnel"
@@ -34,12 +35,7 @@ func (t *Tunnels) ServeAgents(ctx context.Context, fleet Agents) {
 	var sessions sync.WaitGroup
 	defer sessions.Wait()
 	var served sync.Map
-	for ticks := time.Tick(agentInterval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
+	for pause.For(ctx, agentInterval) {
 		if !slices.ContainsFunc(t.Registrations().Clusters, func(c *registry.Cluster) bool { return c.Admission != nil }) {
 			continue
 		}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/shoal-fleet/shoal/internal/management"
+	"github.com/shoal-fleet/shoal/internal/pause"
 	"github.com/shoal-fleet/shoal/internal/registry"
 	"github.com/shoal-fleet/shoal/internal/tunnel"
 )
@@ -121,10 +122,7 @@ func (t *Tunnels) Run(ctx context.Context) {
 			swept, sweptAt = state, time.Now()
 			t.sweep(false)
 		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
+		pause.Until(ctx, time.Second, changed)
 	}
 	t.sweep(true)
 }
