@@ -1,7 +1,6 @@
 package management
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,8 +11,6 @@ import (
 	"github.com/shoal-fleet/shoal/internal/registry"
 	"github.com/shoal-fleet/shoal/internal/settings"
 )
-
-const argoAPI = "/apis/argoproj.io/v1alpha1"
 
 // cluster turns what the management cluster holds into States.
 type cluster struct {
@@ -39,84 +36,43 @@ type cluster struct {
 	projectsForbidden bool
 }
 
-func openCluster(cfg Config, link *link, wake func()) (*cluster, error) {
+func openCluster(cfg Config, link *link) (*cluster, error) {
 	elsewhere, err := apps.CompileNamespaces(cfg.ApplicationNamespaces)
 	if err != nil {
 		return nil, fmt.Errorf("--application-namespaces: %w", err)
 	}
 	c := &cluster{config: cfg, link: link, builder: apps.NewBuilder(cfg.Namespace)}
-	scope, where := "/namespaces/"+cfg.Namespace, " in namespace "+cfg.Namespace
-
 	if cfg.from(registry.SourceSecrets) {
-		c.secretFeed = &feed[corev1.Secret]{
-			link: link, what: "cluster Secrets" + where, path: "/api/v1" + scope + "/secrets",
-			selectors: map[string]string{"labelSelector": registry.SecretSelector}, reduce: decodeSecret,
-			table: table[corev1.Secret]{wake: wake, equal: sameSecret},
-		}
-		link.follow(c.secretFeed)
-	}
-	c.appProjectFeed = &feed[apps.AppProject]{
-		link: link, what: "AppProjects" + where, path: argoAPI + scope + "/appprojects", optional: true, custom: true,
-		reduce: func(_ objectKey, data []byte) *apps.AppProject { return apps.ParseAppProject(data) },
-		table:  table[apps.AppProject]{wake: wake, equal: (*apps.AppProject).Equal},
+		c.secretFeed = secretFeed("cluster Secrets", cfg.Namespace, registry.SecretSelector).start(link)
 	}
 	if cfg.SettingsFile == "" {
-		c.settingsFeed = &feed[corev1.ConfigMap]{
-			link: link, what: "ConfigMap argocd-cm" + where, path: "/api/v1" + scope + "/configmaps", optional: true,
-			selectors: map[string]string{"fieldSelector": "metadata.name=argocd-cm"}, reduce: decode[corev1.ConfigMap],
-			table: table[corev1.ConfigMap]{wake: wake, equal: func(a, b *corev1.ConfigMap) bool { return maps.Equal(a.Data, b.Data) }},
-		}
-		link.follow(c.settingsFeed)
+		c.settingsFeed = configMapFeed(cfg.Namespace, "argocd-cm").start(link)
 	}
 	if cfg.ArgoCDRBAC {
-		c.policy = openPolicy(cfg.Namespace, link, wake)
+		c.policy = &policy{feed: configMapFeed(cfg.Namespace, "argocd-rbac-cm").start(link)}
+	}
+	scope, where := scopeOf(cfg.Namespace)
+	c.appProjectFeed = &feed[apps.AppProject]{
+		what: "AppProjects" + where, path: argoAPI + scope + "/appprojects", optional: true, custom: true,
+		reduce: func(_ objectKey, data []byte) *apps.AppProject { return apps.ParseAppProject(data) },
+		table:  table[apps.AppProject]{equal: (*apps.AppProject).Equal},
 	}
 	if len(elsewhere) > 0 {
 		scope, where = "", " in all namespaces"
 	}
 	c.appFeed = &feed[apps.Application]{
-		link: link, what: "Applications" + where, path: argoAPI + scope + "/applications", optional: true, custom: true,
+		what: "Applications" + where, path: argoAPI + scope + "/applications", optional: true, custom: true,
 		reduce: func(key objectKey, data []byte) *apps.Application {
 			if key.namespace != cfg.Namespace && !elsewhere.Match(key.namespace) {
 				return nil
 			}
 			return apps.ParseApplication(data)
 		},
-		table: table[apps.Application]{wake: wake, equal: (*apps.Application).Equal},
+		table: table[apps.Application]{equal: (*apps.Application).Equal},
 	}
-	link.follow(c.appFeed)
-	link.follow(c.appProjectFeed)
+	c.appFeed.start(link)
+	c.appProjectFeed.start(link)
 	return c, nil
-}
-
-// decodeSecret drops what is large and never read, since every member holds every cluster Secret.
-func decodeSecret(key objectKey, data []byte) *corev1.Secret {
-	secret := decode[corev1.Secret](key, data)
-	if secret != nil {
-		secret.ManagedFields = nil
-	}
-	return secret
-}
-
-func sameSecret(a, b *corev1.Secret) bool {
-	return a.UID == b.UID && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
-		maps.EqualFunc(a.Data, b.Data, slices.Equal)
-}
-
-// decodeLeniently reads a custom resource. A field of the wrong type counts as absent, so that the cluster is still shown.
-func decodeLeniently[T any](_ objectKey, data []byte) *T {
-	object := new(T)
-	_ = json.Unmarshal(data, object)
-	return object
-}
-
-// decode reads a built-in kind, which the API server has already validated.
-func decode[T any](_ objectKey, data []byte) *T {
-	object := new(T)
-	if json.Unmarshal(data, object) != nil {
-		return nil
-	}
-	return object
 }
 
 func (c *cluster) local(state *State) registry.Local {

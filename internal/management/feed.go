@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -50,7 +50,7 @@ type feed[T any] struct {
 	table[T]
 	link       *link
 	what, path string
-	selectors  map[string]string
+	selectors  url.Values
 	// optional allows the kind to be forbidden, and custom allows it not to be served.
 	optional, custom bool
 	// versions, if set, has the path in each version of an inventory's kind, best first.
@@ -178,9 +178,7 @@ func (f *feed[T]) probed(socket net.Conn, err error) {
 
 func (f *feed[T]) query() url.Values {
 	query := url.Values{}
-	for key, value := range f.selectors {
-		query.Set(key, value)
-	}
+	maps.Copy(query, f.selectors)
 	return query
 }
 
@@ -212,16 +210,11 @@ type page struct {
 
 // page waits for a busy server where giving up would waste the pages before.
 func (f *feed[T]) page(ctx context.Context, query url.Values) (p page, err error) {
-	resp, err := f.link.get(ctx, f.path, query, f.accept(metadataList), listLimit, silenceLimit)
+	data, err := f.link.read(ctx, f.path, query, f.accept(metadataList))
 	for try := 1; apierrors.IsTooManyRequests(err) && query.Has("continue") && try < pageAttempts; try++ {
 		pause.For(ctx, max(timing.Backoff(try), listwatch.RetryAfter(err)))
-		resp, err = f.link.get(ctx, f.path, query, f.accept(metadataList), listLimit, silenceLimit)
+		data, err = f.link.read(ctx, f.path, query, f.accept(metadataList))
 	}
-	if err != nil {
-		return p, err
-	}
-	defer resp.close()
-	data, err := io.ReadAll(resp)
 	if err == nil && (json.Unmarshal(data, &p) != nil || p.Metadata.ResourceVersion == "") {
 		return p, errNotJSON
 	}

@@ -2,9 +2,7 @@ package management
 
 import (
 	"context"
-	"io"
 	"net/http"
-	"net/url"
 	"path"
 
 	"golang.org/x/sync/errgroup"
@@ -37,15 +35,10 @@ func (f *feed[T]) item(ctx context.Context, data []byte) (*T, error) {
 		return nil, nil
 	}
 	address := path.Join("/api/v1/namespaces", key.namespace, path.Base(f.path), key.name)
-	resp, err := f.link.get(ctx, address, url.Values{}, jsonType, listLimit, silenceLimit)
+	data, err := f.link.read(ctx, address, nil, jsonType)
 	if listwatch.StatusCode(err) == http.StatusNotFound {
 		return nil, nil
 	} else if err != nil {
-		return nil, err
-	}
-	defer resp.close()
-	data, err = io.ReadAll(resp)
-	if err != nil {
 		return nil, err
 	}
 	return f.reduce(key, data), nil

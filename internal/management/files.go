@@ -90,7 +90,7 @@ func (f *settingsFile) check(next *State) {
 
 func (s *State) setSettings(parsed *settings.Settings, err error) {
 	if err != nil {
-		s.SettingsError = settingsRefused(err)
+		s.SettingsError = err.Error() + "; the last good settings stay until it is fixed"
 		return
 	}
 	s.SettingsError = ""
@@ -157,10 +157,7 @@ func (c *contexts) read() error {
 	for _, old := range c.listing.Clusters {
 		missing[old.ID] = old
 	}
-	for i, cluster := range clusters {
-		if old := missing[cluster.ID]; cluster.Equal(old) {
-			clusters[i] = old
-		}
+	for _, cluster := range clusters {
 		delete(missing, cluster.ID)
 	}
 	wasGood := func(i registry.Invalid) bool { return missing[i.ID] != nil }
@@ -172,6 +169,6 @@ func (c *contexts) read() error {
 		clusters = slices.AppendSeq(clusters, maps.Values(missing))
 		slices.SortFunc(clusters, func(a, b *registry.Cluster) int { return cmp.Compare(a.ID, b.ID) })
 	}
-	c.listing.Clusters, c.listing.Invalid = clusters, invalid
+	c.listing.Clusters, c.listing.Invalid = reuse(c.listing.Clusters, clusters), invalid
 	return err
 }

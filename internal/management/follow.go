@@ -27,11 +27,14 @@ type feedSet struct {
 	added wake.Signal
 }
 
-func (s *feedSet) follow(f anyFeed) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.feeds = append(s.feeds, f)
-	s.added.Send()
+// start has a link run the feed.
+func (f *feed[T]) start(l *link) *feed[T] {
+	f.link, f.wake = l, l.changed.Send
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.feeds = append(l.feeds, f)
+	l.added.Send()
+	return f
 }
 
 func (s *feedSet) all() []anyFeed {

@@ -25,10 +25,10 @@ var inventories = []struct {
 
 func openClusterAPI(s *Source) (inventory, error) {
 	link, namespaces := s.cluster.link, s.config.ClusterAPINamespaces
-	clusters := customKind[registry.ClusterAPICluster](s, link, "Cluster API Clusters", "clusters",
+	clusters := customKind[registry.ClusterAPICluster](link, "Cluster API Clusters", "clusters",
 		"/apis/cluster.x-k8s.io/v1beta2", "/apis/cluster.x-k8s.io/v1beta1")
 	// The keys of a cluster's CAs have the same label, and are never fetched.
-	secrets := secretKind(s, link, registry.ClusterAPINameLabel, credentialDelay, func(key objectKey, metadata []byte) bool {
+	secrets := secretKind(link, registry.ClusterAPINameLabel, credentialDelay, func(key objectKey, metadata []byte) bool {
 		cluster := gjson.GetBytes(metadata, "metadata.labels").Map()[registry.ClusterAPINameLabel].Str
 		return key.name == registry.ClusterAPISecretName(cluster)
 	})
@@ -64,7 +64,7 @@ func openClusterProfiles(s *Source) (inventory, error) {
 		}
 		providers, changed, problem = read, true, ""
 	})
-	profiles := customKind[registry.ClusterProfile](s, s.cluster.link, "ClusterProfiles", "clusterprofiles",
+	profiles := customKind[registry.ClusterProfile](s.cluster.link, "ClusterProfiles", "clusterprofiles",
 		"/apis/multicluster.x-k8s.io/v1alpha1")
 	return &follower[registry.ClusterProfile]{
 		source: registry.SourceClusterProfile, objects: profiles.watch(s.config.ClusterProfileNamespaces),
@@ -88,9 +88,9 @@ func openKarmada(s *Source) (inventory, error) {
 		}
 	}
 	access := link.current.Load().access
-	clusters := customKind[registry.KarmadaCluster](s, link, "Karmada Clusters", "clusters", "/apis/cluster.karmada.io/v1alpha1")
+	clusters := customKind[registry.KarmadaCluster](link, "Karmada Clusters", "clusters", "/apis/cluster.karmada.io/v1alpha1")
 	return &follower[registry.KarmadaCluster]{
-		source: registry.SourceKarmada, objects: clusters.watch(nil), secrets: secretKind(s, link, "", credentialDelay, nil),
+		source: registry.SourceKarmada, objects: clusters.watch(nil), secrets: secretKind(link, "", credentialDelay, nil),
 		secretOf: func(c *registry.KarmadaCluster) objectKey {
 			if c.Proxied(way) {
 				return objectKey{}
@@ -109,7 +109,7 @@ func openKarmada(s *Source) (inventory, error) {
 }
 
 func openKubeconfigSecrets(s *Source) (inventory, error) {
-	secrets := secretKind(s, s.cluster.link, s.config.SecretSelector, deletionDelay, nil)
+	secrets := secretKind(s.cluster.link, s.config.SecretSelector, deletionDelay, nil)
 	return &follower[corev1.Secret]{
 		source: registry.SourceKubeconfigSecrets, objects: secrets.watch(s.config.SecretNamespaces),
 		convert: func(secret, _ *corev1.Secret) (*registry.Cluster, error) {
@@ -119,53 +119,35 @@ func openKubeconfigSecrets(s *Source) (inventory, error) {
 }
 
 // customKind reads the first of some API versions that is served.
-func customKind[T any](s *Source, link *link, what, resource string, versions ...string) *watched[T] {
+func customKind[T any](link *link, what, resource string, versions ...string) *watched[T] {
 	return &watched[T]{delay: deletionDelay, open: func(namespace string) *feed[T] {
 		scope, where := scopeOf(namespace)
 		f := &feed[T]{
-			link: link, what: what + where, reduce: decodeLeniently[T],
-			table: table[T]{wake: s.wake.Send, equal: func(a, b *T) bool { return reflect.DeepEqual(a, b) }},
+			what: what + where, reduce: decodeLeniently[T],
+			table: table[T]{equal: func(a, b *T) bool { return reflect.DeepEqual(a, b) }},
 		}
 		for _, version := range versions {
 			f.versions = append(f.versions, version+scope+"/"+resource)
 		}
 		f.path = f.versions[0]
-		link.follow(f)
-		return f
+		return f.start(link)
 	}}
 }
 
-func secretKind(s *Source, link *link, selector string, delay time.Duration, only func(objectKey, []byte) bool) *watched[corev1.Secret] {
+func secretKind(link *link, selector string, delay time.Duration, only func(objectKey, []byte) bool) *watched[corev1.Secret] {
 	return &watched[corev1.Secret]{delay: delay, open: func(namespace string) *feed[corev1.Secret] {
-		scope, where := scopeOf(namespace)
-		f := &feed[corev1.Secret]{
-			link: link, what: "Secrets" + where, path: "/api/v1" + scope + "/secrets", only: only,
-			selectors: map[string]string{"labelSelector": selector}, reduce: decode[corev1.Secret],
-			table: table[corev1.Secret]{wake: s.wake.Send, equal: sameSecret},
-		}
-		link.follow(f)
-		return f
+		f := secretFeed("Secrets", namespace, selector)
+		f.only = only
+		return f.start(link)
 	}}
-}
-
-func scopeOf(namespace string) (path, words string) {
-	if namespace == "" {
-		return "", ""
-	}
-	return "/namespaces/" + namespace, " in namespace " + namespace
 }
 
 // openConnectors follows the Secrets of clusters that dial out. A deletion counts at once, since it cuts a connector off.
 func openConnectors(s *Source) inventory {
 	secrets := &watched[corev1.Secret]{open: func(namespace string) *feed[corev1.Secret] {
-		scope, where := scopeOf(namespace)
-		f := &feed[corev1.Secret]{
-			link: s.cluster.link, what: "connectors' Secrets" + where, path: "/api/v1" + scope + "/secrets", optional: true,
-			selectors: map[string]string{"labelSelector": registry.ConnectorSelector}, reduce: decode[corev1.Secret],
-			table: table[corev1.Secret]{wake: s.wake.Send, equal: sameSecret},
-		}
-		s.cluster.link.follow(f)
-		return f
+		f := secretFeed("connectors' Secrets", namespace, registry.ConnectorSelector)
+		f.optional = true
+		return f.start(s.cluster.link)
 	}}
 	return &follower[corev1.Secret]{
 		source: registry.SourceConnector, objects: secrets.watch([]string{s.config.Namespace}),

@@ -24,6 +24,8 @@ import (
 // Its credentials can be replaced under the clients that use it.
 type link struct {
 	feedSet
+	// changed is sent when a feed has news.
+	changed wake.Signal
 	// name is for messages.
 	name, host string
 	core       *corev1client.CoreV1Client
@@ -40,8 +42,8 @@ type connection struct {
 	transport http.RoundTripper
 }
 
-func openLink(name, kubeconfig string) (*link, error) {
-	l := &link{name: name, feedSet: feedSet{added: wake.New()}}
+func openLink(name, kubeconfig string, changed wake.Signal) (*link, error) {
+	l := &link{name: name, changed: changed, feedSet: feedSet{added: wake.New()}}
 	access, err := l.firstAccess(kubeconfig)
 	if err == nil {
 		err = l.connect(access)

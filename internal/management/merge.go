@@ -1,6 +1,7 @@
 package management
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -35,9 +36,7 @@ func (l Listing) status(started time.Time) feedStatus {
 	status := feedStatus{loaded: l.Tried, stale: l.Stale, problem: l.Problem, confirmedAt: l.ConfirmedAt}
 	if !l.Tried && time.Since(started) > firstReadTimeout {
 		status.loaded, status.stale = true, true
-		if status.problem == "" {
-			status.problem = "the clusters from " + l.Source + " have not been read yet"
-		}
+		status.problem = cmp.Or(l.Problem, "the clusters from "+l.Source+" have not been read yet")
 	}
 	return status
 }

@@ -1,8 +1,6 @@
 package management
 
 import (
-	"maps"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shoal-fleet/shoal/internal/apps"
@@ -15,16 +13,6 @@ type policy struct {
 	// global is the last version that parsed, without projects. seen means that there has been a version.
 	global *argorbac.Policy
 	seen   bool
-}
-
-func openPolicy(namespace string, link *link, wake func()) *policy {
-	p := &policy{feed: &feed[corev1.ConfigMap]{
-		link: link, what: "ConfigMap argocd-rbac-cm in namespace " + namespace, path: "/api/v1/namespaces/" + namespace + "/configmaps",
-		optional: true, selectors: map[string]string{"fieldSelector": "metadata.name=argocd-rbac-cm"}, reduce: decode[corev1.ConfigMap],
-		table: table[corev1.ConfigMap]{wake: wake, equal: func(a, b *corev1.ConfigMap) bool { return maps.Equal(a.Data, b.Data) }},
-	}}
-	link.follow(p.feed)
-	return p
 }
 
 // update gives no policy until the ConfigMap and the projects are both known, since either may have a deny.

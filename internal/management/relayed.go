@@ -33,13 +33,7 @@ func (r *relayed) list() Listing {
 }
 
 // Relayed names the inventories that this member has to hear of from agents.
-func (s *Source) Relayed() (sources []string) {
-	for source := range s.relayed {
-		sources = append(sources, source)
-	}
-	slices.Sort(sources)
-	return sources
-}
+func (s *Source) Relayed() []string { return slices.Sorted(maps.Keys(s.relayed)) }
 
 // Relay takes an agent's listing. One that is stale takes away no cluster that was confirmed later,
 // since an agent that started during an outage lacks them.

@@ -57,6 +57,16 @@ func (l *link) get(ctx context.Context, path string, query url.Values, accept st
 	return r, err
 }
 
+// read gets a whole body, with the time that a list may take.
+func (l *link) read(ctx context.Context, path string, query url.Values, accept string) ([]byte, error) {
+	resp, err := l.get(ctx, path, query, accept, listLimit, silenceLimit)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.close()
+	return io.ReadAll(resp)
+}
+
 // refusal is nil for a success. Unlike client-go's errors, it keeps Retry-After whatever the body says.
 func (r *response) refusal(resp *http.Response) error {
 	if resp.StatusCode == http.StatusOK {

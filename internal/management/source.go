@@ -2,7 +2,6 @@ package management
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -93,7 +92,7 @@ func (s *Source) openManagementCluster() error {
 	}
 	s.log.WithFields(logrus.Fields{"server": link.host, "namespace": s.config.Namespace}).
 		Info("Reading registration from the management cluster")
-	s.cluster, err = openCluster(s.config, link, s.wake.Send)
+	s.cluster, err = openCluster(s.config, link)
 	if err != nil {
 		return err
 	}
@@ -121,7 +120,7 @@ func (s *Source) openManagementCluster() error {
 
 // openLink returns a link that runs with the Source, and follows the changes of its kubeconfig.
 func (s *Source) openLink(name, kubeconfig string) (*link, error) {
-	l, err := openLink(name, kubeconfig)
+	l, err := openLink(name, kubeconfig, s.wake)
 	if err != nil {
 		return nil, err
 	}
@@ -259,8 +258,4 @@ func (s *Source) logChanges(last, next *State) {
 			s.log.WithFields(logrus.Fields{"cluster": invalid.ID, "problem": invalid.Reason}).Warn("A registration was refused")
 		}
 	}
-}
-
-func settingsRefused(err error) string {
-	return fmt.Sprintf("%v; the last good settings stay until it is fixed", err)
 }
