@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -159,24 +157,30 @@ func (f *eventFeed) attempt(ctx context.Context) (err error) {
 			s.Version = ""
 		}
 		// A lost connection is routine, and shows as staleness if it lasts.
-		if err != nil && !expired && !wire.IsConnectionError(err) && ctx.Err() == nil {
+		if err != nil && !expired && !wire.IsConnectionError(err) && !errors.Is(err, errUnanswered) && ctx.Err() == nil {
 			s.Problem = store.Text(err.Error())
 		}
 	})
 	return err
 }
 
-func (f *eventFeed) open(ctx context.Context, query url.Values) (*apiclient.Response, error) {
-	query.Set("fieldSelector", "type=Warning")
-	return f.client.Load().Connection(f.connIndex).Do(ctx, apiclient.Request{
-		Path: apiclient.CollectionPath(eventType, f.namespace), Query: query, Accept: apiclient.Accept(store.Protobuf), Gzip: !query.Has("watch"),
-	})
+func (f *eventFeed) source() source {
+	return source{
+		conn: f.client.Load().Connection(f.connIndex), path: apiclient.CollectionPath(eventType, f.namespace),
+		encoding: store.Protobuf, fieldSelector: "type=Warning",
+	}
 }
 
 func (f *eventFeed) list(ctx context.Context) (version string, err error) {
-	var page wire.Page
+	var page Page
 	for more := true; more; more = page.Continue != "" {
-		if page, err = f.listPage(ctx, page.Continue); err != nil {
+		limited, cancel := context.WithTimeout(ctx, 6*f.timing.Timeout())
+		page, err = f.source().page(limited, f.cfg.PageSize, page.Continue, nil, func(encoding store.Encoding, raw []byte) error {
+			_, err := f.take(limited, encoding, raw, true)
+			return err
+		})
+		cancel()
+		if err != nil {
 			return "", err
 		}
 	}
@@ -184,40 +188,15 @@ func (f *eventFeed) list(ctx context.Context) (version string, err error) {
 	return page.Version, nil
 }
 
-func (f *eventFeed) listPage(ctx context.Context, token string) (wire.Page, error) {
-	ctx, cancel := context.WithTimeout(ctx, 6*f.timing.Timeout())
-	defer cancel()
-	query := url.Values{"limit": {strconv.Itoa(f.cfg.PageSize)}}
-	if token != "" {
-		query.Set("continue", token)
-	}
-	resp, err := f.open(ctx, query)
-	if err != nil {
-		return wire.Page{}, err
-	}
-	defer resp.Close()
-	return wire.ReadList(resp.Body, resp.Encoding, func(raw []byte) error {
-		_, err := f.take(ctx, resp.Encoding, raw, true)
-		return err
-	})
-}
-
 func (f *eventFeed) watch(ctx context.Context, version string) error {
 	lifetime := listwatch.Jitter(eventWatchLifetime)
 	ctx, cancel := context.WithTimeout(ctx, lifetime+2*f.timing.Timeout())
 	defer cancel()
-	unanswered := time.AfterFunc(2*f.timing.Timeout(), cancel)
-	resp, err := f.open(ctx, url.Values{
-		"watch": {"true"}, "allowWatchBookmarks": {"true"}, "resourceVersion": {version},
-		"timeoutSeconds": {strconv.Itoa(int(lifetime.Seconds()))},
-	})
-	unanswered.Stop()
+	w, err := f.source().watch(ctx, url.Values{"resourceVersion": {version}}, lifetime, 2*f.timing.Timeout())
 	if err != nil {
 		return err
 	}
-	defer resp.Close()
-	in := wire.NewEvents(resp.Body, resp.Encoding)
-	defer in.Release()
+	defer w.close()
 	// A watch is accepted before it is found to have expired, so it confirms nothing at once.
 	open := true
 	time.AfterFunc(listwatch.SettleTime, func() {
@@ -233,18 +212,17 @@ func (f *eventFeed) watch(ctx context.Context, version string) error {
 		}
 		open, s.Following = false, false
 	})
-	for {
-		change, raw, err := in.Next()
+	err = w.each(func(change string, encoding store.Encoding, raw []byte) error {
+		version, err := f.take(ctx, encoding, raw, change == wire.Added || change == wire.Modified)
 		if err == nil {
-			version, err = f.take(ctx, resp.Encoding, raw, change == wire.Added || change == wire.Modified)
+			f.note(func(s *eventlog.Source) { s.Version = version })
 		}
-		if errors.Is(err, io.EOF) && !wire.IsConnectionError(err) {
-			return nil
-		} else if err != nil {
-			return cmp.Or(ctx.Err(), err)
-		}
-		f.note(func(s *eventlog.Source) { s.Version = version })
+		return err
+	})
+	if err != nil {
+		return cmp.Or(ctx.Err(), err)
 	}
+	return nil
 }
 
 // take reads one Event at the pace that is allowed. The server's deletion of an Event is not followed.

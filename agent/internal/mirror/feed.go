@@ -183,8 +183,8 @@ func (f *feed) step(now time.Time, event listwatch.Event) listwatch.Effect {
 	return effect
 }
 
-func (f *feed) request(query map[string][]string) apiclient.Request {
-	return apiclient.Request{Path: apiclient.CollectionPath(f.typ, f.scope.Namespace), Query: query, Accept: apiclient.Accept(f.encoding)}
+func (f *feed) source() source {
+	return source{conn: f.connection(), path: apiclient.CollectionPath(f.typ, f.scope.Namespace), encoding: f.encoding}
 }
 
 func (f *feed) connection() *apiclient.Connection { return f.m.client.Load().Connection(f.connIndex) }

@@ -2,13 +2,12 @@ package mirror
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -156,19 +155,19 @@ func (l *listing) truncate(keep int) {
 }
 
 func (l *listing) pages(ctx context.Context) (version string, err error) {
-	query := url.Values{"limit": {strconv.Itoa(l.m.cfg.PageSize)}}
+	limit, token := l.m.cfg.PageSize, ""
 	seen := map[string]bool{}
 	for expiries := 0; ; {
-		page, err := l.pageWithRetries(ctx, query)
+		page, err := l.pageWithRetries(ctx, limit, token)
 		switch {
-		case listwatch.StatusCode(err) == http.StatusGone && query.Has("continue") && expiries < 2:
+		case listwatch.StatusCode(err) == http.StatusGone && token != "" && expiries < 2:
 			// The pages so far are of a state that is gone. If that happens
 			// again, the list is too slow for paging, so ask for all at once.
 			l.truncate(0)
 			clear(seen)
-			query.Del("continue")
+			token = ""
 			if expiries++; expiries == 2 {
-				query.Del("limit")
+				limit = 0
 			}
 		case err != nil:
 			return "", err
@@ -178,19 +177,19 @@ func (l *listing) pages(ctx context.Context) (version string, err error) {
 			return "", wire.Malformed("the pages of the list go in a circle")
 		default:
 			seen[page.Continue] = true
-			query.Set("continue", page.Continue)
+			token = page.Continue
 		}
 	}
 }
 
-func (l *listing) pageWithRetries(ctx context.Context, query url.Values) (Page, error) {
+func (l *listing) pageWithRetries(ctx context.Context, limit int, token string) (Page, error) {
 	attempts := l.m.cfg.ListAttempts
-	if l.retried && !query.Has("continue") {
+	if l.retried && token == "" {
 		// No page is at stake, and the feed's own backoff grows further.
 		attempts = 1
 	}
 	for attempt, before := 1, len(l.records); ; attempt++ {
-		page, err := l.page(ctx, query)
+		page, err := l.page(ctx, limit, token)
 		if err == nil || isFinal(err) || errors.Is(err, schedule.ErrStalled) || attempt >= attempts {
 			return page, err
 		}
@@ -212,21 +211,15 @@ func isFinal(err error) bool {
 	return errors.Is(err, wire.ErrTooLarge) || (code/100 == 4 && code != http.StatusTooManyRequests && code != http.StatusRequestTimeout)
 }
 
-func (l *listing) page(ctx context.Context, query url.Values) (page Page, err error) {
+func (l *listing) page(ctx context.Context, limit int, token string) (page Page, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer l.ticket.Guard(4*l.m.timing.Timeout(), cancel)()
 	if err := l.ticket.Proceed(ctx); err != nil {
 		return page, err
 	}
-	request := l.request(query)
-	request.Gzip = true
-	resp, err := l.connection().Do(ctx, request)
-	if err == nil {
-		defer resp.Close()
-		add := func(raw []byte) error { return l.add(ctx, resp.Encoding, raw) }
-		page, err = wire.ReadList(l.ticket.Reader(resp.Body), resp.Encoding, add)
-	}
+	add := func(encoding store.Encoding, raw []byte) error { return l.add(ctx, encoding, raw) }
+	page, err = l.source().page(ctx, limit, token, l.ticket, add)
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
@@ -240,14 +233,12 @@ func (l *listing) stream(ctx context.Context) (_ *watch, version string, err err
 	defer l.ticket.Guard(l.m.timing.Timeout()/2, cancel)()
 	var w *watch
 	defer func() {
-		if err != nil && ctx.Err() != nil {
-			err = context.Cause(ctx)
+		if err != nil {
+			err = cmp.Or(context.Cause(ctx), err)
+			cancel(nil)
 		}
 		if err != nil && w != nil {
 			w.close()
-		}
-		if err != nil {
-			cancel(nil)
 		}
 	}()
 	if err := l.ticket.Proceed(ctx); err != nil {

@@ -179,7 +179,7 @@ func (m *Mirror) Run(ctx context.Context) {
 	if m.cfg.EventLog != nil {
 		m.workers.Go(func() { m.followEvents(ctx) })
 	}
-	(&prober{Mirror: m, rewind: rewindCheck{Mirror: m}}).run(ctx)
+	(&prober{Mirror: m, rewind: rewindCheck{Mirror: m, failures: map[store.GroupKind]int{}}}).run(ctx)
 	m.workers.Wait()
 	m.store.Close()
 	m.client.Load().Close()

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -53,15 +52,10 @@ func isCoreStorage(t *store.Type) bool {
 	return t.Group == "" || t.Group == "apps" || t.Group == "batch" || t.Group == "rbac.authorization.k8s.io" || t.Group == store.CRDs.Group
 }
 
-func revision(resourceVersion string) uint64 {
-	number, _ := strconv.ParseUint(resourceVersion, 10, 64)
-	return number
-}
-
 func newestOf(records []*store.Record) (newest *store.Record) {
 	highest := uint64(0)
 	for _, record := range records {
-		if at := revision(record.ResourceVersion()); at > highest {
+		if at := store.Revision(record.ResourceVersion()); at > highest {
 			newest, highest = record, at
 		}
 	}
@@ -74,7 +68,7 @@ func (p *rewindCheck) run(ctx context.Context, conn *apiclient.Connection) error
 	var reached uint64
 	var newest, erased *store.Record
 	for _, f := range p.witnesses() {
-		if at := revision(p.store.Version(f.scope)); at > reached {
+		if at := store.Revision(p.store.Version(f.scope)); at > reached {
 			furthest, reached = f, at
 		}
 		if r := f.newest.Load(); r != nil && p.store.Get(r.Key()) == r && isLater(r, newest) {
@@ -89,7 +83,7 @@ func (p *rewindCheck) run(ctx context.Context, conn *apiclient.Connection) error
 		if err != nil {
 			return p.failed(furthest.typ, err)
 		}
-		if current := revision(list.Get("metadata.resourceVersion").Str); current != 0 && current < reached {
+		if current := store.Revision(list.Get("metadata.resourceVersion").Str); current != 0 && current < reached {
 			p.relistAll("the API server's resource version is behind the cache's, as after an etcd restore")
 			return nil
 		}
@@ -111,7 +105,7 @@ func (p *rewindCheck) run(ctx context.Context, conn *apiclient.Connection) error
 		}
 		p.compare(latest, newest, metadata.Get("resourceVersion").Str)
 	}
-	p.failures = nil
+	clear(p.failures)
 	return nil
 }
 
@@ -134,9 +128,6 @@ func (p *rewindCheck) witnesses() []*feed {
 
 // failed counts an error against a kind, unless the whole server is to blame.
 func (p *rewindCheck) failed(t *store.Type, err error) error {
-	if p.failures == nil {
-		p.failures = map[store.GroupKind]int{}
-	}
 	if listwatch.StatusCode(err) != http.StatusTooManyRequests {
 		p.failures[t.GroupKind]++
 	}
@@ -144,8 +135,8 @@ func (p *rewindCheck) failed(t *store.Type, err error) error {
 }
 
 func isLater(r, than *store.Record) bool {
-	at := revision(r.ResourceVersion())
-	return at > 0 && (than == nil || at > revision(than.ResourceVersion()))
+	at := store.Revision(r.ResourceVersion())
+	return at > 0 && (than == nil || at > store.Revision(than.ResourceVersion()))
 }
 
 // liveMetadata gives an empty result for an object that does not exist. It
@@ -185,7 +176,7 @@ func parseVersioned(body []byte, err error) (gjson.Result, error) {
 
 // compare takes the server's version of a record, which is empty if it has none.
 func (p *rewindCheck) compare(f *feed, record *store.Record, live string) {
-	if revision(live) != 0 && revision(live) < revision(record.ResourceVersion()) {
+	if store.Revision(live) != 0 && store.Revision(live) < store.Revision(record.ResourceVersion()) {
 		p.relistAll("the API server has an older version of " + record.Key().String() + " than the cache, as after an etcd restore")
 	} else if live != record.ResourceVersion() && p.expected == nil {
 		p.expected = &expectedEvent{feed: f, record: record, since: time.Now()}
@@ -209,7 +200,8 @@ func (p *rewindCheck) checkExpected() {
 
 func (p *rewindCheck) relistAll(reason string) {
 	p.cfg.Log.WithField("reason", reason).Warn("the cache cannot be trusted; listing every kind again")
-	p.expected, p.failures = nil, nil
+	p.expected = nil
+	clear(p.failures)
 	p.relistEvents()
 	p.update(func() {
 		for _, f := range p.feeds {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/url"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -28,10 +27,7 @@ const (
 	minStreamingLifetime = 5 * time.Minute
 )
 
-var (
-	errClosedEarly = errors.New("the server closes the watch at once")
-	errUnanswered  = errors.New("the watch request is not answered")
-)
+var errClosedEarly = errors.New("the server closes the watch at once")
 
 // watch is an open watch request.
 type watch struct {
@@ -48,27 +44,11 @@ type watch struct {
 
 // openWatch starts a watch, or a streaming list for an empty version.
 func (f *feed) openWatch(ctx context.Context, version string) (*watch, error) {
-	lifetime := f.lifetime(version == "")
-	query := url.Values{"watch": {"true"}, "allowWatchBookmarks": {"true"}, "timeoutSeconds": {strconv.Itoa(int(lifetime.Seconds()))}}
+	query := url.Values{"resourceVersion": {version}}
 	if version == "" {
-		query.Set("sendInitialEvents", "true")
-		query.Set("resourceVersionMatch", "NotOlderThan")
-	} else {
-		query.Set("resourceVersion", version)
+		query = url.Values{"sendInitialEvents": {"true"}, "resourceVersionMatch": {"NotOlderThan"}}
 	}
-	openedAt := time.Now()
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer time.AfterFunc(2*f.m.timing.Timeout(), func() { cancel(errUnanswered) }).Stop()
-	resp, err := f.connection().Do(ctx, f.request(query))
-	if err != nil {
-		if errors.Is(context.Cause(ctx), errUnanswered) {
-			err = errUnanswered
-		}
-		cancel(nil)
-		return nil, err
-	}
-	events := wire.NewEvents(resp.Body, resp.Encoding)
-	return &watch{Response: resp, events: events, cancel: cancel, openedAt: openedAt, answeredAt: time.Now(), lifetime: lifetime}, nil
+	return f.source().watch(ctx, query, f.lifetime(version == ""), 2*f.m.timing.Timeout())
 }
 
 // lifetime picks the whole seconds after which the server should end a watch.
@@ -104,6 +84,25 @@ func (w *watch) next() (eventType string, object []byte, err error) {
 	return w.events.Next()
 }
 
+// each gives apply every event until the watch ends. It returns nil if the server ends it in order.
+func (w *watch) each(apply func(eventType string, encoding store.Encoding, raw []byte) error) error {
+	for {
+		eventType, raw, err := w.next()
+		if errors.Is(err, io.EOF) && !wire.IsConnectionError(err) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := apply(eventType, w.Encoding, raw); err != nil {
+			return err
+		}
+		w.lastEvent.Store(int64(time.Since(w.answeredAt)))
+		if eventType == wire.Bookmark {
+			w.bookmarks.Add(1)
+		}
+	}
+}
+
 // probed describes the watch at the time of a probe.
 func (w *watch) probed() listwatch.Probed {
 	p := listwatch.Probed{OpenedAt: w.openedAt, AnsweredAt: w.answeredAt, EndsAt: w.answeredAt.Add(w.lifetime)}
@@ -125,19 +124,7 @@ func (f *feed) follow(w *watch) (end listwatch.Ended) {
 	f.step(time.Now(), listwatch.WatchOpened{})
 	f.m.mu.Unlock()
 
-	for end.Err == nil {
-		eventType, raw, err := w.next()
-		if err == nil {
-			err = f.apply(eventType, w.Encoding, raw)
-		}
-		if err == nil {
-			w.lastEvent.Store(int64(time.Since(w.answeredAt)))
-		}
-		if eventType == wire.Bookmark {
-			w.bookmarks.Add(1)
-		}
-		end.Err = err
-	}
+	end.Err = w.each(f.apply)
 	f.m.mu.Lock()
 	f.watch = nil
 	f.m.mu.Unlock()
@@ -145,9 +132,9 @@ func (f *feed) follow(w *watch) (end listwatch.Ended) {
 	lasted, applied := time.Since(w.answeredAt), w.lastEvent.Load() > 0
 	end.Worked = applied || lasted > listwatch.BusySettleTime
 	switch {
-	case !errors.Is(end.Err, io.EOF) || wire.IsConnectionError(end.Err):
+	case end.Err != nil:
 	case lasted >= listwatch.SettleTime:
-		end.Err, end.Renewal = nil, time.Since(w.openedAt) >= w.lifetime-time.Second
+		end.Renewal = time.Since(w.openedAt) >= w.lifetime-time.Second
 	case applied:
 		// It brought news, but a server that ends every watch at once must not cause a tight loop.
 		end.Err = wire.ConnectionError(errClosedEarly)

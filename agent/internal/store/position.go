@@ -49,8 +49,8 @@ func FindPosition(positions []Position, scope uint64) (Position, bool) {
 	return positions[i], true
 }
 
-// number is 0 for a resource version that cannot be compared.
-func number(version string) uint64 {
+// Revision is a resource version as a number, or 0 for one that cannot be compared.
+func Revision(version string) uint64 {
 	n, _ := strconv.ParseUint(version, 10, 64)
 	return n
 }
@@ -75,9 +75,9 @@ func (s *Store) move(scope Scope, changed, reached uint64) {
 func (s *Store) moveToList(scope Scope, records []*Record, version string, deleted bool) {
 	var changed uint64
 	for _, r := range records {
-		changed = max(changed, number(r.ResourceVersion()))
+		changed = max(changed, Revision(r.ResourceVersion()))
 	}
-	listed := number(version)
+	listed := Revision(version)
 	if p := s.positions[scope]; p != nil && deleted && p.Reached < listed {
 		changed = max(changed, p.Reached+1)
 	}

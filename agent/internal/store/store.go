@@ -79,7 +79,7 @@ func (s *Store) Delete(scope Scope, r *Record) {
 
 func (s *Store) advanceTo(scope Scope, changed *Record) {
 	s.advance(scope, changed.ResourceVersion())
-	version := number(changed.ResourceVersion())
+	version := Revision(changed.ResourceVersion())
 	s.move(scope, version, version)
 }
 

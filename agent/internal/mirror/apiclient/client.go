@@ -18,6 +18,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
 
 	"github.com/shoal-fleet/shoal/agent/internal/mirror/wire"
 	"github.com/shoal-fleet/shoal/agent/internal/store"
@@ -36,7 +37,7 @@ type Client struct {
 	Config *rest.Config
 
 	mu          sync.Mutex
-	connections []*Connection
+	connections map[int]*Connection
 	closed      bool
 }
 
@@ -47,10 +48,10 @@ type Connection struct {
 	transport http.RoundTripper
 	gzip      bool
 	err       error
+	sockets   *connrotation.ConnectionTracker
 
-	mu      sync.Mutex
-	sockets map[net.Conn]struct{}
-	closed  bool
+	mu     sync.Mutex
+	closed bool
 }
 
 // New does no I/O.
@@ -59,16 +60,13 @@ func New(config *rest.Config) *Client {
 	if config.UserAgent == "" {
 		config.UserAgent = "shoal"
 	}
-	return &Client{Config: config}
+	return &Client{Config: config, connections: map[int]*Connection{}}
 }
 
 // Connection returns the one with an index, and makes it if need be.
 func (client *Client) Connection(index int) *Connection {
 	client.mu.Lock()
 	defer client.mu.Unlock()
-	for len(client.connections) <= index {
-		client.connections = append(client.connections, nil)
-	}
 	// One that could not be built is tried again: its files may be there by now.
 	if client.connections[index] == nil || client.connections[index].err != nil {
 		client.connections[index] = client.NewConnection()
@@ -79,7 +77,7 @@ func (client *Client) Connection(index int) *Connection {
 
 // NewConnection returns a connection that the caller must close.
 func (client *Client) NewConnection() *Connection {
-	c := &Connection{sockets: map[net.Conn]struct{}{}, gzip: !client.Config.DisableCompression}
+	c := &Connection{sockets: connrotation.NewConnectionTracker(), gzip: !client.Config.DisableCompression}
 	c.err = c.connect(client.Config)
 	return c
 }
@@ -90,9 +88,7 @@ func (client *Client) Close() {
 	defer client.mu.Unlock()
 	client.closed = true
 	for _, c := range client.connections {
-		if c != nil {
-			c.Close()
-		}
+		c.Close()
 	}
 }
 
@@ -142,21 +138,8 @@ func (c *Connection) dialer(config *rest.Config) func(context.Context, string, s
 			_ = conn.Close()
 			return nil, net.ErrClosed
 		}
-		c.sockets[conn] = struct{}{}
-		return &socket{Conn: conn, owner: c}, nil
+		return c.sockets.Track(conn), nil
 	}
-}
-
-type socket struct {
-	net.Conn
-	owner *Connection
-}
-
-func (s *socket) Close() error {
-	s.owner.mu.Lock()
-	delete(s.owner.sockets, s.Conn)
-	s.owner.mu.Unlock()
-	return s.Conn.Close()
 }
 
 // Close ends every request, and refuses new ones.
@@ -168,14 +151,7 @@ func (c *Connection) Close() {
 }
 
 // HangUp ends every request on the connection, also those that would wait for ever.
-func (c *Connection) HangUp() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for conn := range c.sockets {
-		_ = conn.Close()
-	}
-	clear(c.sockets)
-}
+func (c *Connection) HangUp() { c.sockets.CloseAll() }
 
 // Request is a GET, or a POST if it has a body.
 type Request struct {
