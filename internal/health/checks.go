@@ -65,7 +65,7 @@ func (c *Checks) For(gvk schema.GroupVersionKind) *Check {
 
 func (c *Checks) resolve(gvk schema.GroupVersionKind) *Check {
 	if p := c.script(lookupKey(gvk)); p != nil {
-		script := &runner{program: p}
+		script := newRunner(p)
 		return &Check{rule: script.run, script: script}
 	}
 	check := &Check{rule: argoRule(gvk), extended: c.extended}

@@ -3,24 +3,17 @@ package health
 import (
 	"strings"
 
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // extendedRule returns the built-in check that Shoal has beyond Argo CD's, or nil.
 func extendedRule(gvk schema.GroupVersionKind) rule {
 	// The beta versions of these kinds lack the fields that tell success from failure.
-	switch gvk {
-	case corev1.SchemeGroupVersion.WithKind("Pod"):
-		return decodedExtended[corev1.Pod]
-	case corev1.SchemeGroupVersion.WithKind("Node"):
-		return decodedExtended[corev1.Node]
-	case batchv1.SchemeGroupVersion.WithKind("CronJob"):
-		return decodedExtended[batchv1.CronJob]
-	case policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"):
-		return decodedExtended[policyv1.PodDisruptionBudget]
+	switch lookupKey(gvk) {
+	case "Pod", "Node", "batch/CronJob", "policy/PodDisruptionBudget":
+		if gvk.Version == "v1" {
+			return decoded(gvk, typedExtended)
+		}
 	}
 	if check := kindChecks[lookupKey(gvk)]; check != nil {
 		return onReport(check)

@@ -18,9 +18,8 @@ import (
 
 // Folder is a set of Lua checks read from disk. A nil Folder is empty.
 type Folder struct {
-	programs  map[string]*program // by group/Kind as the folders spell it
-	wildcards []string            // keys with a _, in byte order
-	hash      string
+	programs map[string]*program // by group/Kind as the folders spell it
+	hash     string
 }
 
 // LoadFolder reads dir/GROUP/KIND/health.lua, and dir/KIND/health.lua for the
@@ -48,11 +47,6 @@ func LoadFolder(dir string) (*Folder, error) {
 		}
 		_, _ = fmt.Fprintf(hash, "%q %q %t\n", key, source, err == nil)
 	}
-	for _, key := range slices.Sorted(maps.Keys(f.programs)) {
-		if strings.Contains(key, "_") {
-			f.wildcards = append(f.wildcards, key)
-		}
-	}
 	if len(f.programs) > 0 {
 		f.hash = hex.EncodeToString(hash.Sum(nil)[:16])
 	}
@@ -74,9 +68,9 @@ func (f *Folder) script(key string) *program {
 	if exact, ok := f.programs[key]; ok {
 		return exact
 	}
-	for _, wildcard := range f.wildcards {
-		if ok, _ := path.Match(strings.ReplaceAll(wildcard, "_", "*"), key); ok {
-			return f.programs[wildcard]
+	for _, folder := range slices.Sorted(maps.Keys(f.programs)) {
+		if ok, _ := path.Match(strings.ReplaceAll(folder, "_", "*"), key); ok && strings.Contains(folder, "_") {
+			return f.programs[folder]
 		}
 	}
 	return nil

@@ -78,36 +78,27 @@ func phaseStatus(phase string) Status {
 	switch lower := strings.ToLower(phase); {
 	case soundsFailed(phase), lower == "red":
 		return Degraded
-	case pausedWords[lower]:
+	case pausedWords.Has(lower):
 		return Suspended
 	case soundsBusy(phase), lower == "notready", lower == "not ready":
 		return Progressing
-	case doneWords[lower]:
+	case doneWords.Has(lower):
 		return Healthy
 	}
 	return Unknown
 }
 
 func (r *report) busyCondition() Result {
-	for _, name := range busyConditions {
+	return r.ifAny(Progressing, busyConditions, func(c condition) bool {
 		// In the style of a Deployment, Progressing stays true after the work, with a reason such as NewReplicaSetAvailable.
-		c := r.current(name)
-		finished := name == "Progressing" && mentions(c.reason, doneWords) && !soundsBusy(c.reason)
-		if c.isTrue() && !finished {
-			return c.gives(Progressing)
-		}
-	}
-	return Result{}
+		finished := c.name == "Progressing" && mentions(c.reason, doneWords) && !soundsBusy(c.reason)
+		return c.isTrue() && !finished
+	})
 }
 
 // falseStep leaves a condition that gives no reason to pendingCondition, since many controllers start with all theirs false.
 func (r *report) falseStep() Result {
-	for _, name := range stepConditions {
-		if c := r.current(name); c.isFalse() && c.explained() && !soundsBusy(c.reason) {
-			return c.gives(Degraded)
-		}
-	}
-	return Result{}
+	return r.ifAny(Degraded, stepConditions, func(c condition) bool { return c.isFalse() && c.explained() && !soundsBusy(c.reason) })
 }
 
 // falseSummary tells an object that is broken from one that is not ready yet.

@@ -42,6 +42,8 @@ func TestBuiltIn(t *testing.T) {
 		{"autoscaling/v1", "HorizontalPodAutoscaler", ``, Progressing, "Waiting to Autoscale"},
 		{"autoscaling/v2", "HorizontalPodAutoscaler", conditions(`{"type":"AbleToScale","status":"True"},{"type":"ScalingActive","reason":"InvalidSelector","message":"m"}`), Degraded, "m"},
 		{"autoscaling/v3", "HorizontalPodAutoscaler", ``, Unknown, "unsupported HPA GVK: autoscaling/v3, Kind=HorizontalPodAutoscaler"},
+		{"apps/v1beta2", "Deployment", ``, Unknown, "unsupported Deployment GVK: apps/v1beta2, Kind=Deployment"},
+		{"apiregistration.k8s.io/v1beta1", "APIService", ``, Progressing, "Waiting to be processed"},
 		{"apiregistration.k8s.io/v1", "APIService", conditions(`{"type":"Available","status":"True","reason":"r","message":"m"}`), Healthy, "r: m"},
 		{"argoproj.io/v1alpha1", "Workflow", `"status":{"phase":"Error","message":"m"}`, Degraded, "m"},
 		{"v1", "Node", conditions(`{"type":"Ready","status":"True"}`), None, ""},

@@ -3,12 +3,14 @@ package health
 import (
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/tidwall/gjson"
 	lua "github.com/yuin/gopher-lua"
+	"k8s.io/utils/lru"
 )
 
 const (
@@ -23,11 +25,14 @@ const (
 	cooldown        = time.Minute
 
 	maxMessageBytes = 32 << 10
+	maxOverruns     = 4096
 )
 
 // errPostponed says nothing about the object, which is to be judged again.
 var errPostponed = errors.New("the health script ran over its time limit, here or on other objects of this kind; " +
 	"this object will be judged again once the script can run")
+
+var overrunSeed = maphash.MakeSeed()
 
 // runner runs one program for one kind, and backs off when it keeps overrunning.
 type runner struct {
@@ -36,8 +41,12 @@ type runner struct {
 	throttled atomic.Int64 // until when, in Unix nanoseconds, the step limit is small
 	paused    atomic.Int64 // until when the script is not run at all
 	stuck     atomic.Int64 // abandoned evaluations that have not ended
-	overruns  overruns
+	// overruns has, by its hash, the error of each manifest on which the script ran over a limit, or nil for one that
+	// is only suspected. If they were run again with the postponed ones, they would get those postponed again.
+	overruns *lru.Cache
 }
+
+func newRunner(p *program) *runner { return &runner{program: p, overruns: lru.New(maxOverruns)} }
 
 func (r *runner) run(manifest string) Result {
 	result, err := r.supervise(manifest)
@@ -64,8 +73,9 @@ func (r *runner) supervise(manifest string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	if err := r.overruns.find(manifest); err != nil {
-		return Result{}, err
+	key := maphash.String(overrunSeed, manifest)
+	if known, _ := r.overruns.Get(key); known != nil {
+		return Result{}, known.(error)
 	}
 	steps := r.allowance()
 	if steps == 0 {
@@ -84,17 +94,17 @@ func (r *runner) supervise(manifest string) (Result, error) {
 		r.paused.Store(time.Now().Add(cooldown).UnixNano())
 		r.stuck.Add(1)
 		go func() { <-done; r.stuck.Add(-1) }()
-		r.overruns.add(manifest, errTimeout)
+		r.overruns.Add(key, errTimeout)
 		return Result{}, errTimeout
 	}
 	if b.err == nil {
 		return result, failure
 	}
-	return Result{}, r.overran(manifest, b, steps)
+	return Result{}, r.overran(key, b, steps)
 }
 
 // overran decides whether an overrun is the object's own doing, and so is final.
-func (r *runner) overran(manifest string, b *budget, allowance int64) error {
+func (r *runner) overran(key uint64, b *budget, allowance int64) error {
 	timedOut := errors.Is(b.err, errTimeout)
 	if allowance < maxSteps && timedOut {
 		return errPostponed
@@ -103,10 +113,11 @@ func (r *runner) overran(manifest string, b *budget, allowance int64) error {
 		r.throttled.Store(time.Now().Add(cooldown).UnixNano())
 	}
 	// The clock can stop a sound script on a busy machine, so it gets a second try.
-	if timedOut && b.steps <= maxSteps && !r.overruns.suspect(manifest) {
+	if _, suspected := r.overruns.Get(key); timedOut && b.steps <= maxSteps && !suspected {
+		r.overruns.Add(key, nil)
 		return errPostponed
 	}
-	r.overruns.add(manifest, b.err)
+	r.overruns.Add(key, b.err)
 	return b.err
 }
 

@@ -53,9 +53,9 @@ func TestPausedScriptPostponesEveryObject(t *testing.T) {
 }
 
 func TestOverrunByTheClockGetsASecondTry(t *testing.T) {
-	r, starved := &runner{}, &budget{err: errTimeout, steps: fairSteps + 1}
+	r, starved := newRunner(nil), &budget{err: errTimeout, steps: fairSteps + 1}
 	for _, postponed := range []bool{true, false} {
-		if err := r.overran("{}", starved, maxSteps); Postponed(Result{Unknown, err.Error()}) != postponed {
+		if err := r.overran(1, starved, maxSteps); Postponed(Result{Unknown, err.Error()}) != postponed {
 			t.Errorf("got %v; want postponed to be %t", err, postponed)
 		}
 	}

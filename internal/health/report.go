@@ -2,6 +2,7 @@ package health
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -120,24 +121,24 @@ func (r *report) outdated(c condition) bool {
 	return c.exists() && r.generation > 1 && r.behind()
 }
 
-// ifTrue gives status if one of the named conditions is current and true.
-func (r *report) ifTrue(status Status, names ...string) Result {
+// ifAny gives status if one of the named conditions is current and passes a test.
+func (r *report) ifAny(status Status, names []string, test func(condition) bool) Result {
 	for _, name := range names {
-		if c := r.current(name); c.isTrue() {
+		if c := r.current(name); test(c) {
 			return c.gives(status)
 		}
 	}
 	return Result{}
 }
 
+// ifTrue gives status if one of the named conditions is current and true.
+func (r *report) ifTrue(status Status, names ...string) Result {
+	return r.ifAny(status, names, condition.isTrue)
+}
+
 // ifFalse gives status if one of the named conditions is current and false.
 func (r *report) ifFalse(status Status, names ...string) Result {
-	for _, name := range names {
-		if c := r.current(name); c.isFalse() {
-			return c.gives(status)
-		}
-	}
-	return Result{}
+	return r.ifAny(status, names, condition.isFalse)
 }
 
 // ifReason gives status if the condition is current, is not true, and has a reason that matches.
@@ -150,12 +151,7 @@ func (r *report) ifReason(status Status, name string, matches func(reason string
 
 // ifBroken is Degraded if a named condition is current and false, unless it says that work is under way.
 func (r *report) ifBroken(names ...string) Result {
-	for _, name := range names {
-		if c := r.current(name); c.isFalse() && !soundsBusy(c.reason) {
-			return c.gives(Degraded)
-		}
-	}
-	return Result{}
+	return r.ifAny(Degraded, names, func(c condition) bool { return c.isFalse() && !soundsBusy(c.reason) })
 }
 
 // ifUnobserved is Progressing if the status, or a named condition, is about an earlier generation.
@@ -202,13 +198,7 @@ func (r *report) await(names ...string) Result {
 
 // present returns those of the named conditions that the report has.
 func (r *report) present(names ...string) []string {
-	var found []string
-	for _, name := range names {
-		if r.condition(name).exists() {
-			found = append(found, name)
-		}
-	}
-	return found
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !r.condition(name).exists() })
 }
 
 func (r *report) annotation(key string) gjson.Result {

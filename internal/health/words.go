@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Reasons and phases are free text, such as ReconcileError, CREATE_FAILED or
@@ -23,13 +25,7 @@ var (
 	wordPattern = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+\b|[A-Z]+_|[A-Z]`)
 )
 
-func wordSet(text string) map[string]bool {
-	set := map[string]bool{}
-	for word := range strings.FieldsSeq(text) {
-		set[word] = true
-	}
-	return set
-}
+func wordSet(text string) sets.Set[string] { return sets.New(strings.Fields(text)...) }
 
 // words splits camel case and the like into words in lower case. What is longer than any reason is cut.
 func words(text string) []string {
@@ -42,10 +38,10 @@ func words(text string) []string {
 }
 
 // mentions reports whether text has a word of the set that is not denied, as in NoErrors.
-func mentions(text string, set map[string]bool) bool {
+func mentions(text string, set sets.Set[string]) bool {
 	previous := ""
 	for _, word := range words(text) {
-		if set[word] && previous != "no" && previous != "not" && previous != "without" {
+		if set.Has(word) && previous != "no" && previous != "not" && previous != "without" {
 			return true
 		}
 		previous = word
