@@ -159,9 +159,14 @@ func (v Value) String() string {
 	if v.kind == Absent {
 		return ""
 	}
+	return Compact(v.Decode())
+}
+
+// Compact writes decoded JSON on one line, and leaves <, > and & as they are.
+func Compact(decoded any) string {
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(v.Decode()) // it came from JSON, or from a type that has a JSON form
+	_ = encoder.Encode(decoded) // it came from JSON, or from a type that has a JSON form
 	return strings.TrimSuffix(out.String(), "\n")
 }

@@ -2,7 +2,6 @@ package filter
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -16,6 +15,8 @@ import (
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/shoal-fleet/shoal/internal/document"
 )
 
 const (
@@ -99,11 +100,7 @@ func ValueText(value *structpb.Value) string {
 	case *structpb.Value_StringValue:
 		return kind.StringValue
 	}
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value.AsInterface()) // AsInterface gives only what JSON can hold
-	return strings.TrimSuffix(out.String(), "\n")
+	return document.Compact(value.AsInterface())
 }
 
 // converter stops once it is past maxValueBytes.

@@ -3,6 +3,7 @@
 package filter
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -95,10 +96,8 @@ func Compile(request *protocol.SearchRequest) (*Filter, error) {
 	f.Expression, errs[6] = compileFilter(request.GetFilter())
 	f.Columns, errs[7] = compileColumns(request.GetColumn())
 	errs[8] = f.compileCountBy(request.GetCountBy())
-	for _, err := range errs {
-		if err != nil {
-			return nil, err
-		}
+	if err := cmp.Or(errs[:]...); err != nil {
+		return nil, err
 	}
 	return f, nil
 }

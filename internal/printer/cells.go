@@ -12,6 +12,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/shoal-fleet/shoal/protocol"
@@ -58,11 +59,8 @@ func controller(o object) string {
 	if !owner.Exists() {
 		return none
 	}
-	group, _, hasGroup := strings.Cut(owner.Get("apiVersion").Str, "/")
-	if !hasGroup {
-		group = ""
-	}
-	return strings.ToLower(qualified(owner.Get("kind").Str, group)) + "/" + owner.Get("name").Str
+	kind := schema.FromAPIVersionAndKind(owner.Get("apiVersion").Str, owner.Get("kind").Str).GroupKind()
+	return strings.ToLower(kind.String()) + "/" + owner.Get("name").Str
 }
 
 func jobStatus(job object) string {
@@ -105,10 +103,7 @@ func autoscalerTargets(o object) string {
 	for i, metric := range o.Get("spec.metrics").Array() {
 		targets = append(targets, autoscalerTarget(metric, o.Get(fmt.Sprint("status.currentMetrics.", i))))
 	}
-	if len(targets) > 2 {
-		return fmt.Sprintf("%s + %d more...", strings.Join(targets[:2], ", "), len(targets)-2)
-	}
-	return cmp.Or(strings.Join(targets, ", "), none)
+	return cmp.Or(firstFew(targets, 2, ", "), none)
 }
 
 func autoscalerTarget(metric, status object) string {
@@ -208,16 +203,16 @@ func endpoints(o object) string {
 			}
 		}
 	}
-	return firstFew(all, 3)
+	return firstFew(all, 3, ",")
 }
 
 func slicePorts(slice object) string {
 	ports := each(slice.Get("ports"), func(port object) string { return cmp.Or(port.Get("port").String(), port.Get("name").Str, "*") })
-	return cmp.Or(firstFew(ports, 3), unset)
+	return cmp.Or(firstFew(ports, 3, ","), unset)
 }
 
 func sliceAddresses(slice object) string {
-	return cmp.Or(firstFew(texts(slice.Get("endpoints.#.addresses|@flatten")), 3), unset)
+	return cmp.Or(firstFew(texts(slice.Get("endpoints.#.addresses|@flatten")), 3, ","), unset)
 }
 
 func ingressHosts(ingress object) string {

@@ -155,11 +155,11 @@ func each(values object, text func(object) string) (all []string) {
 func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
 
 // firstFew joins the first items, and counts the rest.
-func firstFew(items []string, shown int) string {
+func firstFew(items []string, shown int, separator string) string {
 	if len(items) <= shown {
-		return strings.Join(items, ",")
+		return strings.Join(items, separator)
 	}
-	return strings.Join(items[:shown], ",") + " + " + strconv.Itoa(len(items)-shown) + " more..."
+	return strings.Join(items[:shown], separator) + " + " + strconv.Itoa(len(items)-shown) + " more..."
 }
 
 func condition(o object, name string) object {

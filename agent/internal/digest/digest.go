@@ -260,7 +260,7 @@ func (r *Reducer) assess(o *object) error {
 	case typed != nil && !r.check.Scripted():
 		result = r.check.Typed(typed)
 	case o.encoding == store.JSON || r.check.Scripted():
-		manifest, err := r.render(o.encoding, o.raw)
+		manifest, err := r.JSON(o.encoding, o.raw)
 		if err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -32,11 +33,8 @@ func (d *Digester) Kept(record *store.Record) (Manifest, error) {
 	if err != nil {
 		return Manifest{}, err
 	}
-	manifest := Manifest{Digests: map[string]string{}}
-	for key, digest := range record.FactsOn(store.SecretDigest) {
-		manifest.Digests[key] = digest
-	}
-	manifest.JSON, err = d.For(record.Type, 0).render(encoding, raw)
+	manifest := Manifest{Digests: maps.Collect(record.FactsOn(store.SecretDigest))}
+	manifest.JSON, err = d.For(record.Type, 0).JSON(encoding, raw)
 	return manifest, err
 }
 
@@ -51,7 +49,7 @@ func (r *Reducer) Redact(raw []byte) (Manifest, error) {
 	if r.typ.GroupKind == store.Secrets {
 		manifest.JSON, manifest.Digests, err = r.maskedSecret(store.JSON, raw)
 	} else {
-		manifest.JSON, err = r.render(store.JSON, slices.Clone(o.withoutManagedFields()))
+		manifest.JSON, err = r.JSON(store.JSON, slices.Clone(o.withoutManagedFields()))
 	}
 	return manifest, err
 }
@@ -65,13 +63,8 @@ func (r *Reducer) withType(raw []byte) []byte {
 	return append([]byte(header), raw[1:]...)
 }
 
-// JSON returns a kept manifest as JSON.
+// JSON returns an object as JSON.
 func (r *Reducer) JSON(encoding store.Encoding, raw []byte) ([]byte, error) {
-	return r.render(encoding, raw)
-}
-
-// render returns an object as JSON.
-func (r *Reducer) render(encoding store.Encoding, raw []byte) ([]byte, error) {
 	if encoding == store.JSON {
 		return r.withType(raw), nil
 	}
@@ -146,7 +139,7 @@ func (r *Reducer) fingerprint(o *object) uint64 {
 	}
 	switch {
 	case !r.ignore.Simple():
-		manifest, err := r.render(o.encoding, o.raw)
+		manifest, err := r.JSON(o.encoding, o.raw)
 		if err != nil {
 			return 0
 		}

@@ -1,6 +1,7 @@
 package digest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -174,9 +175,7 @@ func describeIngress(o *object, ingress *networkingv1.Ingress) {
 	o.facts.AddFact(store.Networked, "", "")
 	var balancer string
 	for _, address := range ingress.Status.LoadBalancer.Ingress {
-		if host := o.addAddress(address.IP, address.Hostname); balancer == "" {
-			balancer = host
-		}
+		balancer = cmp.Or(balancer, o.addAddress(address.IP, address.Hostname))
 	}
 	var services, urls []string
 	if backend := ingress.Spec.DefaultBackend; backend != nil && backend.Service != nil {
@@ -186,10 +185,7 @@ func describeIngress(o *object, ingress *networkingv1.Ingress) {
 		if rule.HTTP == nil {
 			continue
 		}
-		host := rule.Host
-		if host == "" {
-			host = balancer
-		}
+		host := cmp.Or(rule.Host, balancer)
 		for _, path := range rule.HTTP.Paths {
 			if path.Backend.Service != nil {
 				services = append(services, path.Backend.Service.Name)

@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"strings"
@@ -43,15 +44,11 @@ func (c *comparison) defaultOf(p *place) any {
 	if around == nil && p.builtIn {
 		around = constantDefaults()[p.parent.id]
 	}
-	for _, value := range [...]any{at(around, p.name), c.computedDefault(p), constantDefaults()[p.id]} {
-		if value != nil {
-			return value
-		}
-	}
-	if p.schema != nil {
+	value := cmp.Or(at(around, p.name), c.computedDefault(p), constantDefaults()[p.id])
+	if value == nil && p.schema != nil {
 		return p.schema.Default
 	}
-	return nil
+	return value
 }
 
 // computedDefault returns a default that depends on other fields, or nil.
@@ -102,10 +99,7 @@ func (c *comparison) entryDefault(p *place) any {
 	case "LimitRangeItem.default":
 		return from("max")
 	case "LimitRangeItem.defaultRequest":
-		if limit := from("default"); limit != nil {
-			return limit
-		}
-		return from("min")
+		return cmp.Or(from("default"), from("min"))
 	case "ObjectMeta.labels":
 		inherits := c.kind == "Job.batch" || c.kind == "ReplicationController"
 		return only(inherits && p.parent.is("metadata", "labels"), at(c.root.have, "spec", "template", "metadata", "labels", p.name))

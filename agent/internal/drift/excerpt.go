@@ -1,11 +1,10 @@
 package drift
 
 import (
-	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/shoal-fleet/shoal/internal/display"
+	"github.com/shoal-fleet/shoal/internal/document"
 )
 
 const (
@@ -19,11 +18,7 @@ func compact(value any) string {
 	if value == nil {
 		return ""
 	}
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it was decoded from JSON
-	return strings.TrimSpace(out.String())
+	return document.Compact(value)
 }
 
 // excerpts cuts long values down to the part where they start to differ.

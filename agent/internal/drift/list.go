@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // The search that lines up lists with no key is quadratic, so it is bounded for each list and each object.
@@ -43,21 +45,13 @@ func (c *comparison) list(p *place) {
 func (c *comparison) sameScalars(p *place, want, have []any) bool {
 	switch {
 	case p.name == "finalizers": // controllers add their own
-		return includes(have, want)
+		return sets.New(have...).HasAll(want...)
 	case p.schema.isSet():
-		return includes(have, want) && includes(want, have)
+		return sets.New(have...).Equal(sets.New(want...))
 	case p.id == "ServiceSpec.ipFamilies" || p.id == "ServiceSpec.clusterIPs": // a dual-stack cluster adds the second
 		have = have[:min(len(have), len(want))]
 	}
 	return slices.EqualFunc(want, have, func(a, b any) bool { return c.sameScalar(p.item(a, b)) })
-}
-
-func includes(all, some []any) bool {
-	present := make(map[any]bool, len(all))
-	for _, scalar := range all {
-		present[scalar] = true
-	}
-	return !slices.ContainsFunc(some, func(scalar any) bool { return !present[scalar] })
 }
 
 // items compares each target item with its partner, an index into the live list or -1.

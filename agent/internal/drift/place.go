@@ -1,9 +1,11 @@
 package drift
 
 import (
+	"cmp"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/shoal-fleet/shoal/internal/document"
 )
 
 // place is one field or list item, with its value on each side.
@@ -102,27 +104,14 @@ func (p *place) isMapEntry() bool {
 }
 
 func (p *place) path() string {
-	var steps []string
+	var path document.Path
 	for ; p.parent != nil; p = p.parent {
-		steps = append(steps, p.step())
+		step := document.Step{Name: p.name, Item: p.isItem, Key: p.listKey, Index: p.index}
+		if p.listKey != "" {
+			step.Name = identity(cmp.Or(p.want, p.have), p.listKey)
+		}
+		path = append(path, step)
 	}
-	slices.Reverse(steps)
-	return excerpt(strings.TrimPrefix(strings.Join(steps, ""), "."), 0, maxPathBytes)
-}
-
-func (p *place) step() string {
-	odd := func(r rune) bool {
-		return r != '-' && r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
-	}
-	switch {
-	case p.isItem && p.listKey == "":
-		return "[" + strconv.Itoa(p.index) + "]"
-	case p.isItem && p.want != nil:
-		return "[" + p.listKey + "=" + identity(p.want, p.listKey) + "]"
-	case p.isItem:
-		return "[" + p.listKey + "=" + identity(p.have, p.listKey) + "]"
-	case p.name == "" || strings.ContainsFunc(p.name, odd):
-		return "[" + strconv.Quote(p.name) + "]"
-	}
-	return "." + p.name
+	slices.Reverse(path)
+	return excerpt(path.String(), 0, maxPathBytes)
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/shoal-fleet/shoal/internal/document"
 )
 
 // SecretMatcher reports whether the live Secret holds value under key.
@@ -29,7 +31,7 @@ func maskSecret(secret Object) (masked Object, values map[string][]byte, err err
 		for _, key := range slices.Sorted(maps.Keys(entries)) {
 			masks[key] = mask
 			if values[key], err = secretValue(entries[key], field == "data"); err != nil {
-				return nil, nil, fmt.Errorf("the Secret's %s%s %w", field, (&place{name: key}).step(), err)
+				return nil, nil, fmt.Errorf("the Secret's %s %w", document.Path{{Name: field}, {Name: key}}, err)
 			}
 		}
 	}

@@ -34,12 +34,7 @@ func (s *Store) announce(old, current *Record) {
 	}
 	// Kinds have separate watches, so a Pod often arrives before its ReplicaSet
 	// and gets its app only now.
-	var changed []*Record
-	for _, r := range [...]*Record{old, current} {
-		if r != nil {
-			changed = append(changed, r)
-		}
-	}
+	changed := slices.DeleteFunc([]*Record{old, current}, func(r *Record) bool { return r == nil })
 	var affected []*Record
 	if slices.ContainsFunc(changed, func(r *Record) bool { return !r.App.IsZero() || v.Root(r) != nil }) {
 		affected = v.withDescendants(changed)

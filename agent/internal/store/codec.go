@@ -3,7 +3,6 @@ package store
 import (
 	"encoding/binary"
 	"errors"
-	"unsafe"
 
 	"github.com/shoal-fleet/shoal/internal/health"
 )
@@ -94,9 +93,6 @@ func (f *fieldReader) bytes() []byte {
 }
 
 // text is a view of the input, for callers that copy it.
-func (f *fieldReader) text() string {
-	field := f.bytes()
-	return unsafe.String(unsafe.SliceData(field), len(field))
-}
+func (f *fieldReader) text() string { return view(f.bytes()) }
 
 func (f *fieldReader) symbol() Symbol { return Intern(f.text()) }

@@ -134,12 +134,8 @@ func (r *Record) SetIdentity(name, uid, resourceVersion, podIP string) bool {
 	if len(name)+len(uid)+len(resourceVersion) > math.MaxUint16 {
 		return false
 	}
-	var joined strings.Builder
-	joined.Grow(len(name) + len(uid) + len(resourceVersion) + len(podIP))
-	for _, part := range [...]string{name, uid, resourceVersion, podIP} {
-		joined.WriteString(part)
-	}
-	r.identity = joined.String()
+	// With +, one string beside empty ones would not be copied.
+	r.identity = strings.Join([]string{name, uid, resourceVersion, podIP}, "")
 	r.nameEnd = uint16(len(name))
 	r.uidEnd = r.nameEnd + uint16(len(uid))
 	r.versionEnd = r.uidEnd + uint16(len(resourceVersion))

@@ -3,10 +3,10 @@ package store
 import (
 	"encoding/binary"
 	"iter"
+	"maps"
 	"strings"
 	"unicode/utf8"
 	"unique"
-	"unsafe"
 )
 
 // Symbol is a shared string. The runtime frees it with its last user.
@@ -62,7 +62,7 @@ func Text(s string) string {
 
 // Take returns the List and empties the builder.
 func (b *ListBuilder) Take() List {
-	list := List{Intern(unsafe.String(unsafe.SliceData(*b), len(*b)))}
+	list := List{Intern(view(*b))}
 	*b = (*b)[:0]
 	return list
 }
@@ -141,9 +141,5 @@ func (l List) Map() map[string]string {
 	if l.IsZero() {
 		return nil
 	}
-	pairs := map[string]string{}
-	for key, value := range l.Pairs() {
-		pairs[key] = value
-	}
-	return pairs
+	return maps.Collect(l.Pairs())
 }
