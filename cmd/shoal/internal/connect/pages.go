@@ -36,6 +36,7 @@ func (h *Hub) AllClusters(ctx context.Context, selector string) (*protocol.ListC
 			return nil, err
 		}
 		all.Items, all.Missing = append(all.Items, page.Items...), union(all.Missing, page.Missing)
+		all.SelectedClusters = page.SelectedClusters
 		request.PageToken = page.NextPageToken
 		if request.PageToken == "" {
 			return all, nil
