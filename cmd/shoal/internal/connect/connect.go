@@ -58,8 +58,9 @@ type Hub struct {
 	url, name string
 	tls       *tls.Config
 	token     tokenSource
-	tunnel    *tunnel
 	timeout   time.Duration
+	// tunnel is set where the hub is reached by port-forward.
+	tunnel *hubCluster
 }
 
 // Open prepares a connection. Only a port-forward touches the network here.

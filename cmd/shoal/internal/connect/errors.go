@@ -138,8 +138,10 @@ func (h *Hub) explain(ctx context.Context, err error, fromHub bool) error {
 	case e.Code == codes.Unauthenticated:
 		// The hub's own remedy is for any client; this one is for the command line.
 		cause, _, _ := strings.Cut(e.Message, "; ")
-		e.Message = h.name + " refused the login: " + cause +
-			"; log in with --token, --token-file, SHOAL_TOKEN or --as-service-account" + h.tunnel.loginHint(ctx)
+		e.Message = h.name + " refused the login: " + cause + "; log in with --token, --token-file, SHOAL_TOKEN or --as-service-account"
+		if h.tunnel != nil {
+			e.Message += h.tunnel.loginHint(ctx)
+		}
 	case e.Code == codes.Unimplemented:
 		e.Message = fmt.Sprintf("%s does not offer this (%s); check that it is a hub, and compare versions with `shoal version`",
 			h.name, e.Message)

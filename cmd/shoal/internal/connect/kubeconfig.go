@@ -23,12 +23,12 @@ func RESTConfig(path, context string) (*rest.Config, string, error) {
 	} else if err != nil {
 		return nil, "", err
 	}
-	names := strings.Join(slices.Sorted(maps.Keys(kubeconfig.Contexts)), ", ")
+	names := cmp.Or(strings.Join(slices.Sorted(maps.Keys(kubeconfig.Contexts)), ", "), "none")
 	context = cmp.Or(context, kubeconfig.CurrentContext)
 	if context == "" {
-		return nil, "", fmt.Errorf("the kubeconfig has no current context (it has %s)", cmp.Or(names, "none"))
+		return nil, "", fmt.Errorf("the kubeconfig has no current context (it has %s)", names)
 	} else if kubeconfig.Contexts[context] == nil {
-		return nil, "", fmt.Errorf("the kubeconfig has no context %q (it has %s)", context, cmp.Or(names, "none"))
+		return nil, "", fmt.Errorf("the kubeconfig has no context %q (it has %s)", context, names)
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*kubeconfig, context, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	if err != nil {

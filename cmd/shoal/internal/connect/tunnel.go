@@ -55,17 +55,13 @@ func (c *hubCluster) String() string {
 	return fmt.Sprintf("namespace %q of context %q", c.namespace, c.context)
 }
 
-// tunnel reaches a hub pod by port-forward. It opens no local port, and picks a
-// pod for each connection, so it outlives any one of them.
-type tunnel struct{ cluster *hubCluster }
-
 func (h *Hub) openTunnel(ctx context.Context, o Options) error {
 	cluster, err := o.hubCluster()
 	if err != nil {
 		return fmt.Errorf("no hub was found: %w; %s", err, howToNameAHub)
 	}
-	h.tunnel, h.url, h.name = &tunnel{cluster}, "https://localhost", "the hub in "+cluster.String()
-	if _, err := h.tunnel.pickPod(ctx); err != nil {
+	h.tunnel, h.url, h.name = cluster, "https://localhost", "the hub in "+cluster.String()
+	if _, err := cluster.pickPod(ctx); err != nil {
 		return &Error{codeOf(err), fmt.Sprintf("no hub was found in %s: %v; %s", cluster, err, howToNameAHub)}
 	}
 	if h.token == nil {
@@ -122,15 +118,8 @@ func nameFor(pattern string) string {
 	return pattern
 }
 
-func (t *tunnel) loginHint(ctx context.Context) string {
-	if t == nil {
-		return ""
-	}
-	return t.cluster.loginHint(ctx)
-}
-
-func (t *tunnel) pickPod(ctx context.Context) (*corev1.Pod, error) {
-	pods, err := t.cluster.core.Pods(t.cluster.namespace).List(ctx, metav1.ListOptions{LabelSelector: componentLabels + "hub"})
+func (c *hubCluster) pickPod(ctx context.Context) (*corev1.Pod, error) {
+	pods, err := c.core.Pods(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: componentLabels + "hub"})
 	if failure, is := errors.AsType[*url.Error](err); is {
 		return nil, fmt.Errorf("the API server cannot be reached (%w)", failure.Err)
 	} else if err != nil {
@@ -139,8 +128,8 @@ func (t *tunnel) pickPod(ctx context.Context) (*corev1.Pod, error) {
 		return nil, errNoHubPod
 	}
 	ready := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil || !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		return pod.DeletionTimestamp != nil || !slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
+			return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
 		})
 	})
 	if len(ready) == 0 {
@@ -160,13 +149,15 @@ func httpPort(pod *corev1.Pod) int {
 	return defaultPort
 }
 
-func (t *tunnel) dial(ctx context.Context) (net.Conn, error) {
-	pod, err := t.pickPod(ctx)
+// dial reaches a hub pod by port-forward. It opens no local port, and picks a
+// pod for each connection, so it outlives any one of them.
+func (c *hubCluster) dial(ctx context.Context) (net.Conn, error) {
+	pod, err := c.pickPod(ctx)
 	if err != nil {
 		return nil, err
 	}
-	address := t.cluster.core.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
-	session, err := t.upgrade(address)
+	address := c.core.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
+	session, err := c.upgrade(address)
 	if err != nil {
 		return nil, fmt.Errorf("port-forward to pod %s: %w", pod.Name, err)
 	}
@@ -187,12 +178,12 @@ func (t *tunnel) dial(ctx context.Context) (net.Conn, error) {
 }
 
 // upgrade tries WebSocket and then SPDY, as kubectl does.
-func (t *tunnel) upgrade(address *url.URL) (httpstream.Connection, error) {
-	transport, upgrader, err := spdy.RoundTripperFor(t.cluster.config)
+func (c *hubCluster) upgrade(address *url.URL) (httpstream.Connection, error) {
+	transport, upgrader, err := spdy.RoundTripperFor(c.config)
 	if err != nil {
 		return nil, err
 	}
-	websocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(address, t.cluster.config)
+	websocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(address, c.config)
 	if err != nil {
 		return nil, err
 	}
