@@ -52,19 +52,14 @@ func Generate(dir, fleet string, hubNames []string) error {
 	if err := is.fill(f, nil); err != nil {
 		return err
 	}
-	var written []string
-	for _, name := range allFiles {
+	for i, name := range allFiles {
 		if !f.has(name) {
 			continue
 		}
-		path := filepath.Join(dir, name)
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err == nil {
-			written = append(written, path)
-			err = writeAndClose(file, f[name])
-		}
-		if err != nil {
-			removeAll(written)
+		if err := textfile.Create(filepath.Join(dir, name), f[name]); err != nil {
+			for _, written := range allFiles[:i] {
+				_ = os.Remove(filepath.Join(dir, written))
+			}
 			return fmt.Errorf("credentials folder: %w", err)
 		}
 	}
@@ -105,40 +100,7 @@ func renewDir(dir string, is issuer) error {
 		return err
 	}
 	maps.DeleteFunc(renewed, func(name string, data []byte) bool { return bytes.Equal(data, old[name]) })
-	return replaceFiles(dir, renewed)
-}
-
-// replaceFiles writes everything aside first, so that a full disk changes nothing.
-func replaceFiles(dir string, f files) error {
-	var names, drafts []string
-	defer func() { removeAll(drafts) }()
-	for name, data := range f {
-		draft, err := os.CreateTemp(dir, "."+name+"-*")
-		if err != nil {
-			return err
-		}
-		names, drafts = append(names, name), append(drafts, draft.Name())
-		if err := writeAndClose(draft, data); err != nil {
-			return err
-		}
-	}
-	for i, name := range names {
-		if err := os.Rename(drafts[i], filepath.Join(dir, name)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func writeAndClose(file *os.File, data []byte) error {
-	_, err := file.Write(data)
-	return errors.Join(err, file.Sync(), file.Close())
-}
-
-func removeAll(paths []string) {
-	for _, path := range paths {
-		_ = os.Remove(path)
-	}
+	return textfile.Replace(dir, renewed)
 }
 
 // KeyPair loads a user's own serving certificate. The function that it returns

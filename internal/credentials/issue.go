@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/util/keyutil"
 )
 
 const (
@@ -111,11 +112,7 @@ func own(cert *x509.Certificate) bool {
 // ownAuthority returns the CA that Shoal made, or nil if it or its key is not in f.
 func ownAuthority(f files) (ca *authority) {
 	certs, _ := f.certificates(caCertFile) // parse reports what is wrong with them
-	block, _ := pem.Decode(f.text(caKeyFile))
-	if block == nil {
-		return nil
-	}
-	parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
+	parsed, _ := keyutil.ParsePrivateKeyPEM(f.text(caKeyFile))
 	key, ok := parsed.(*ecdsa.PrivateKey)
 	if !ok {
 		return nil

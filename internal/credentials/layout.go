@@ -8,7 +8,6 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -51,10 +50,6 @@ func (f files) text(name string) []byte {
 }
 
 func (f files) has(name string) bool { return len(f.text(name)) > 0 }
-
-func (f files) sameAs(other files) bool {
-	return !slices.ContainsFunc(allFiles, func(name string) bool { return !bytes.Equal(f[name], other[name]) })
-}
 
 func (f files) checkVersion() error {
 	if f.has(versionFile) && string(f.text(versionFile)) != formatVersion {

@@ -64,7 +64,7 @@ func (s *secretSource) syncOnce(ctx context.Context, previous files) (files, err
 		return nil, fmt.Errorf("%w: it was emptied, and running members get a moment to restore it", errNotYet)
 	}
 	wanted, err := s.tend(stored, previous, secret.Annotations[RotateAnnotation])
-	if err != nil || wanted.sameAs(stored) {
+	if err != nil || changedFiles(stored, wanted) == nil {
 		return stored, err
 	}
 	secret.Data = wanted

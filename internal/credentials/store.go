@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/shoal-fleet/shoal/internal/listwatch"
 	"github.com/shoal-fleet/shoal/internal/pause"
@@ -104,13 +105,8 @@ func newStore(cfg Config) (*Store, error) {
 		return nil, err
 	}
 	cfg.Timing = is.timing
-	if cfg.Log == nil {
-		cfg.Log = logrus.New()
-	}
 	s := &Store{cfg: cfg, changed: wake.New()}
 	switch {
-	case (cfg.Dir == "") == (cfg.Secret == ""):
-		return nil, errors.New("give exactly one of --credentials-dir and --credentials-secret")
 	case cfg.Dir != "":
 		s.source = "credentials folder " + cfg.Dir
 		s.read = func(context.Context, files) (files, error) { return readDir(cfg.Dir) }
@@ -147,7 +143,7 @@ func (s *Store) refresh(ctx context.Context) error {
 		previous = m.files
 	}
 	stored, err := s.read(ctx, previous)
-	if stored != nil && (previous == nil || !stored.sameAs(previous)) {
+	if stored != nil && (previous == nil || changedFiles(previous, stored) != nil) {
 		err = cmp.Or(err, s.adopt(stored, previous))
 	}
 	if err != nil {
@@ -191,20 +187,12 @@ func (s *Store) warnOfExpiry() {
 // CA returns the fleet's CA certificates in PEM form.
 func (s *Store) CA() []byte {
 	certs, _ := s.current.Load().files.certificates(caCertFile) // parsed before
-	var bundle []byte
-	for _, cert := range certs {
-		bundle = append(bundle, encodeCertificate(cert.Raw)...)
-	}
+	bundle, _ := certutil.EncodeCertificates(certs...)          // a buffer takes everything
 	return bundle
 }
 
-// GossipKeys returns the gossip keys, of which the first encrypts.
-func (s *Store) GossipKeys() (keys [][]byte) {
-	for _, key := range s.current.Load().gossipKeys {
-		keys = append(keys, bytes.Clone(key))
-	}
-	return keys
-}
+// GossipKeys returns the gossip keys, of which the first encrypts. They must not be changed.
+func (s *Store) GossipKeys() [][]byte { return s.current.Load().gossipKeys }
 
 // DigestKey returns the key of the digests that stand for Secret values.
 func (s *Store) DigestKey() []byte { return bytes.Clone(s.current.Load().digestKey) }

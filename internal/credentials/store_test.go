@@ -15,6 +15,8 @@ import (
 	"time"
 
 	logtest "github.com/sirupsen/logrus/hooks/test"
+
+	"github.com/shoal-fleet/shoal/internal/textfile"
 )
 
 func must(t *testing.T, err error) {
@@ -44,7 +46,7 @@ func open(t *testing.T, dir, fleet string) *Store {
 func storeOf(t *testing.T, f files, fleet string) *Store {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, replaceFiles(dir, f))
+	must(t, textfile.Replace(dir, f))
 	return open(t, dir, fleet)
 }
 
@@ -106,7 +108,7 @@ func TestGenerateIsPrivateAndNeverOverwrites(t *testing.T) {
 	if Generate(dir, "shoal", nil) == nil || Renew(dir, "another", nil) == nil || Generate(t.TempDir(), "shoal", []string{"https://hub"}) == nil {
 		t.Error("want refusals")
 	}
-	if after, _ := readDir(dir); !after.sameAs(before) {
+	if after, _ := readDir(dir); changedFiles(before, after) != nil {
 		t.Error("the folder changed")
 	}
 }
@@ -115,7 +117,7 @@ func TestReloadKeepsTheLastGoodSet(t *testing.T) {
 	dir, old := generated(t)
 	s := open(t, dir, "shoal")
 	server, first := s.ServerTLS(), s.current.Load()
-	must(t, replaceFiles(dir, files{memberKeyFile: []byte("half written")}))
+	must(t, textfile.Replace(dir, files{memberKeyFile: []byte("half written")}))
 	if s.refresh(t.Context()) == nil || s.current.Load() != first {
 		t.Fatal("took a bad edit")
 	}

@@ -1,6 +1,6 @@
 // Package textfile reads text as people really save it: in UTF-8 or
 // UTF-16, with any line ending, and as YAML or JSON in one or many documents.
-// It leaves the meaning of the objects to its callers.
+// It leaves the meaning of the objects to its callers. It also writes private files.
 package textfile
 
 import (

@@ -67,14 +67,13 @@ func flattenLongList(objects [][]byte, raw []byte) ([][]byte, error) {
 		return nil, errTooManyValues
 	}
 	list := map[string]any{"apiVersion": fields["apiVersion"], "kind": fields["kind"]}
-	items.ForEach(func(index, item gjson.Result) bool {
+	for index, item := range items.ForEach {
 		objects, err = flattenItem(objects, list, item.Raw)
 		if err != nil {
-			err = fmt.Errorf("item %d: %w", index.Int()+1, err)
+			return nil, fmt.Errorf("item %d: %w", index.Int()+1, err)
 		}
-		return err == nil
-	})
-	return objects, err
+	}
+	return objects, nil
 }
 
 func flattenItem(objects [][]byte, list map[string]any, raw string) ([][]byte, error) {

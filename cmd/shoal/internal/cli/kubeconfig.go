@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/shoal-fleet/shoal/cmd/shoal/internal/connect"
 	"github.com/shoal-fleet/shoal/cmd/shoal/internal/render"
+	"github.com/shoal-fleet/shoal/internal/textfile"
 	"github.com/shoal-fleet/shoal/protocol"
 )
 
@@ -96,28 +98,17 @@ func fleetKubeconfig(name, server, token string, ca []byte, clusters []*protocol
 
 // writePrivate makes a file that only its owner can read. One that it replaces is never left half written.
 func writePrivate(path string, data []byte, replace bool) (err error) {
-	var file *os.File
-	if replace {
-		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-			return fmt.Errorf("%s is not a regular file; name another with --file", path)
-		}
-		file, err = os.CreateTemp(filepath.Dir(path), ".kubeconfig-*")
+	if !replace {
+		err = textfile.Create(path, data)
+	} else if info, _ := os.Stat(path); info != nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file; name another with --file", path)
 	} else {
-		file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		err = textfile.Replace(filepath.Dir(path), map[string][]byte{filepath.Base(path): data})
 	}
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists already; name another file, or replace all of it with --force", path)
 	} else if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
-	}
-	_, err = file.Write(data)
-	err = errors.Join(err, file.Close())
-	if err == nil && replace {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
-		return fmt.Errorf("cannot write %s: %w", path, err)
+		return fmt.Errorf("cannot write %s: %w", path, cmp.Or(errors.Unwrap(err), err))
 	}
 	return nil
 }

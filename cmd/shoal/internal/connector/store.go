@@ -15,6 +15,8 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/shoal-fleet/shoal/internal/textfile"
 )
 
 // Store keeps identities, by cluster.
@@ -78,13 +80,11 @@ func withRemedy(err error) error {
 }
 
 // FileStore keeps one identity in a file.
-func FileStore(path string) Store { return fileStore(path) }
+type FileStore string
 
-type fileStore string
+func (f FileStore) String() string { return "identity file " + string(f) }
 
-func (f fileStore) String() string { return "identity file " + string(f) }
-
-func (f fileStore) load(context.Context) (map[string][]byte, error) {
+func (f FileStore) load(context.Context) (map[string][]byte, error) {
 	data, err := os.ReadFile(string(f))
 	if errors.Is(err, fs.ErrNotExist) || (err == nil && len(data) == 0) {
 		return nil, nil
@@ -99,21 +99,12 @@ func (f fileStore) load(context.Context) (map[string][]byte, error) {
 }
 
 // save leaves the old file or the new one, whenever the power fails.
-func (f fileStore) save(ctx context.Context, cluster string, data []byte) error {
+func (f FileStore) save(ctx context.Context, cluster string, data []byte) error {
 	held, err := f.load(ctx)
 	if err != nil {
 		return err
 	} else if held != nil && held[cluster] == nil {
 		return errors.New("it holds another cluster's identity; give each cluster a file of its own")
 	}
-	temporary, err := os.CreateTemp(filepath.Dir(string(f)), ".identity")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(temporary.Name()) }()
-	_, err = temporary.Write(data)
-	if err := errors.Join(err, temporary.Sync(), temporary.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temporary.Name(), string(f))
+	return textfile.Replace(filepath.Dir(string(f)), map[string][]byte{filepath.Base(string(f)): data})
 }
