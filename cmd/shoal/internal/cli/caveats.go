@@ -29,15 +29,19 @@ type selection interface {
 
 // warnOf says all that is wrong with an answer. It is an error if no cluster gave one.
 func (c *caveatLog) warnOf(answer selection) error {
-	c.warnMissing(answer.GetMissing())
-	c.warnIncomplete(answer.GetIncomplete())
-	for _, warning := range answer.GetWarnings() {
-		c.add("%s", warning)
-	}
+	c.warnAll(answer.GetMissing(), answer.GetIncomplete(), answer.GetWarnings())
 	if selected := int(answer.GetSelectedClusters()); selected > 0 && len(answer.GetMissing()) >= selected {
 		return errNoAnswer
 	}
 	return nil
+}
+
+func (c *caveatLog) warnAll(missing, incomplete []*protocol.MissingCluster, warnings []string) {
+	c.warnMissing(missing)
+	c.warnIncomplete(incomplete)
+	for _, warning := range warnings {
+		c.add("%s", warning)
+	}
 }
 
 // add gives a warning that --strict makes an error of.

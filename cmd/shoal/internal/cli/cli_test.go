@@ -93,7 +93,7 @@ func expect(t *testing.T, wantCode int, wantText string, args ...string) string 
 	}
 	t.Setenv("KUBECONFIG", os.DevNull)
 	var out strings.Builder
-	if code := Run(t.Context(), args, strings.NewReader(""), &out, &out); code != wantCode || !strings.Contains(out.String(), wantText) {
+	if code := Run(t.Context(), "shoal", args, strings.NewReader(""), &out, &out); code != wantCode || !strings.Contains(out.String(), wantText) {
 		t.Errorf("%v: want status %d and %q, got %d:\n%s", args, wantCode, wantText, code, &out)
 	}
 	if text := out.String(); strings.Contains(text, "rpc error") || strings.Contains(text, "\x1b") {

@@ -27,7 +27,7 @@ func compareCommand(conn *connection, out *output, caveats *caveatLog) *cobra.Co
 			"Exit status: 0 alike, 1 a difference, 2 an error, or no difference while a cluster could not be read in full.",
 		Example: "  shoal compare web --cluster prod-eu,prod-us\n  shoal compare --application-set web --cluster-selector env=prod",
 		Args:    arguments(0, 1), ValidArgsFunction: onlyFirst(conn.completeApps),
-		PreRunE: func(cmd *cobra.Command, _ []string) error { return refuseEmptySelection(cmd.Flags()) },
+		PreRunE: refuseEmptySelection,
 		RunE: conn.online(func(ctx context.Context, hub *connect.Hub, args []string) error {
 			if r.App = firstOf(args); r.App+r.ApplicationSet+r.AppSelector == "" {
 				return errors.New("there is nothing to compare; name an app, or give --application-set or --app-selector")
@@ -62,11 +62,7 @@ func concludeComparison(caveats *caveatLog, result *protocol.Comparison) error {
 			missing = append(missing, m)
 		}
 	}
-	caveats.warnMissing(missing)
-	caveats.warnIncomplete(result.Incomplete)
-	for _, warning := range result.Warnings {
-		caveats.add("%s", warning)
-	}
+	caveats.warnAll(missing, result.Incomplete, result.Warnings)
 	switch {
 	case result.Alike:
 		return nil

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,8 +14,6 @@ import (
 	"github.com/shoal-fleet/shoal/internal/registry"
 	"github.com/shoal-fleet/shoal/protocol"
 )
-
-const completionTimeout = 5 * time.Second
 
 // addCompletions completes each flag by its name, wherever it appears.
 func addCompletions(conn *connection, cmd *cobra.Command) {
@@ -50,23 +47,26 @@ func onlyFirst(complete cobra.CompletionFunc) cobra.CompletionFunc {
 }
 
 func (c *connection) completeApps(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	names := c.namesFromHub(cmd.Context(), func(ctx context.Context, hub *connect.Hub) (names []string) {
-		apps, _ := hub.AllApps(ctx, &protocol.ListAppsRequest{})
+	var names []string
+	// A completion cannot show an error.
+	_ = c.useBriefly(cmd.Context(), func(ctx context.Context, hub *connect.Hub) error {
+		apps, err := hub.AllApps(ctx, &protocol.ListAppsRequest{})
 		for _, app := range apps.GetItems() {
 			names = append(names, app.Name)
 		}
-		return names
+		return err
 	})
 	return offer(names, prefix)
 }
 
 func (c *connection) completeClusters(cmd *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	names := c.namesFromHub(cmd.Context(), func(ctx context.Context, hub *connect.Hub) (names []string) {
-		clusters, _ := hub.AllClusters(ctx, "")
+	var names []string
+	_ = c.useBriefly(cmd.Context(), func(ctx context.Context, hub *connect.Hub) error {
+		clusters, err := hub.AllClusters(ctx, "")
 		for _, cluster := range clusters.GetItems() {
 			names = append(names, cluster.Id, cluster.Name)
 		}
-		return names
+		return err
 	})
 	return offer(names, prefix)
 }
@@ -77,17 +77,6 @@ func (c *connection) completeContexts(_ *cobra.Command, _ []string, prefix strin
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	return offer(slices.Collect(maps.Keys(kubeconfig.Contexts)), prefix)
-}
-
-// namesFromHub has no names if the hub cannot be reached, since a completion cannot show an error.
-func (c *connection) namesFromHub(ctx context.Context, list func(context.Context, *connect.Hub) []string) (names []string) {
-	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
-	defer cancel()
-	_ = c.use(ctx, func(hub *connect.Hub) error {
-		names = list(ctx, hub)
-		return nil
-	})
-	return names
 }
 
 // offer leaves out names that a shell's completion script could expand or run.

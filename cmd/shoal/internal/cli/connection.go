@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,6 +20,13 @@ func (c *connection) use(ctx context.Context, run func(*connect.Hub) error) erro
 	}
 	defer func() { _ = hub.Close() }()
 	return run(hub)
+}
+
+// useBriefly is use for a question that is not worth a long wait.
+func (c *connection) useBriefly(ctx context.Context, run func(context.Context, *connect.Hub) error) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	return c.use(ctx, func(hub *connect.Hub) error { return run(ctx, hub) })
 }
 
 // online makes a command of a function that needs the hub.

@@ -65,8 +65,9 @@ func readTargets(notes *notifier, o *diffOptions, stdin io.Reader) error {
 		return errors.New("there is nothing to compare with; give manifests with -f FILE, -f DIR or -f -")
 	}
 	for _, path := range o.paths {
-		objects, complete := readManifests(notes, path, stdin)
-		if !complete {
+		objects, errs := manifests.Read(path, stdin)
+		if errs != nil {
+			notes.report(errs...)
 			return errReported
 		}
 		for _, object := range objects {
@@ -144,9 +145,8 @@ func pickByNamespace(ctx context.Context, hub *connect.Hub, request *protocol.Li
 		return apps, nil
 	}
 	// Only the hub knows the destinations of Applications, which count too.
-	picked, err := hub.AllApps(ctx, &protocol.ListAppsRequest{
-		App: request.App, Cluster: request.Cluster, ClusterSelector: request.ClusterSelector, AppNamespace: namespace,
-	})
+	request.AppNamespace = namespace
+	picked, err := hub.AllApps(ctx, request)
 	if err != nil || len(picked.Items) == 0 {
 		return apps, err
 	}

@@ -70,8 +70,9 @@ func loadChecks(scripts, settingsFile string, conditions bool) (_ *health.Checks
 func judge(out *output, notes *notifier, checks *health.Checks, paths []string, stdin io.Reader) (failure error) {
 	t, rows := out.table("FILE", "KIND", "NAME", "HEALTH", "MESSAGE"), 0
 	for _, path := range paths {
-		objects, complete := readManifests(notes, path, stdin)
-		if !complete {
+		objects, errs := manifests.Read(path, stdin)
+		if errs != nil {
+			notes.report(errs...)
 			failure = errReported
 		}
 		for _, object := range objects {
@@ -92,27 +93,4 @@ func judge(out *output, notes *notifier, checks *health.Checks, paths []string, 
 		out.Table(t)
 	}
 	return failure
-}
-
-// readManifests reads a file, a folder or standard input, and reports each thing that is wrong with it.
-func readManifests(notes *notifier, path string, stdin io.Reader) (objects []manifests.Object, complete bool) {
-	files, err := manifests.Files(path)
-	if err != nil {
-		notes.report(err)
-		return nil, false
-	}
-	complete = true
-	for _, file := range files {
-		more, err := manifests.Read(file, stdin)
-		if err != nil {
-			notes.report(err)
-			complete = false
-		}
-		objects = append(objects, more...)
-	}
-	if complete && len(objects) == 0 {
-		notes.report(fmt.Errorf("%s has no objects; give YAML or JSON manifests", manifests.Describe(path)))
-		complete = false
-	}
-	return objects, complete
 }

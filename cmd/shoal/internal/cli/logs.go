@@ -63,11 +63,7 @@ func logsCommand(conn *connection, out *output, caveats *caveatLog) *cobra.Comma
 }
 
 func printLogs(out *output, caveats *caveatLog, batch *protocol.LogBatch, timestamps bool) {
-	caveats.warnMissing(batch.Missing)
-	caveats.warnIncomplete(batch.Incomplete)
-	for _, warning := range batch.Warnings {
-		caveats.add("%s", warning)
-	}
+	caveats.warnAll(batch.Missing, batch.Incomplete, batch.Warnings)
 	if out.format.IsData() && len(batch.Lines)+len(batch.Missing)+len(batch.Incomplete)+len(batch.Warnings) > 0 {
 		out.Record(out.format, batch)
 		return

@@ -16,8 +16,10 @@ type notifier struct {
 	warned map[string]bool
 }
 
-func (n *notifier) report(err error) {
-	n.Line(render.Span{Text: "error: ", Style: render.Red}, err)
+func (n *notifier) report(errs ...error) {
+	for _, err := range errs {
+		n.Line(render.Span{Text: "error: ", Style: render.Red}, err)
+	}
 }
 
 // warn says each thing once.

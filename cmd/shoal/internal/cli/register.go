@@ -99,7 +99,7 @@ func addCluster(ctx context.Context, conn *connection, out *output, notes *notif
 	return nil
 }
 
-// clusterConfig is the config key of a cluster Secret. Its nil values clear other ways to log in.
+// clusterConfig is a merge patch for the config key of a cluster Secret. Its nil values clear other ways to log in.
 func clusterConfig(config *rest.Config, token string) map[string]any {
 	tls := map[string]any{"insecure": config.Insecure, "serverName": nil, "caData": nil, "certData": nil, "keyData": nil}
 	if config.ServerName != "" {
@@ -120,23 +120,8 @@ func clusterConfig(config *rest.Config, token string) map[string]any {
 	return values
 }
 
-func dropNulls(values map[string]any) map[string]any {
-	kept := map[string]any{}
-	for key, value := range values {
-		if nested, isMap := value.(map[string]any); isMap {
-			kept[key] = dropNulls(nested)
-		} else if value != nil {
-			kept[key] = value
-		}
-	}
-	return kept
-}
-
 func (o *addOptions) register(ctx context.Context, hub *connect.Hub, existing *protocol.Cluster, values map[string]any,
 ) (*protocol.Cluster, error) {
-	if existing == nil {
-		values = dropNulls(values)
-	}
 	config, err := structpb.NewStruct(values)
 	if err != nil {
 		return nil, err

@@ -33,7 +33,7 @@ func releasesCommand(conn *connection, out *output, caveats *caveatLog) *cobra.C
 			case len(found.Items)+len(found.Counts) == 0 && !out.csv():
 				caveats.printNone("release", found)
 			case strings.TrimSpace(r.CountBy) != "":
-				printReleaseCounts(out, r.CountBy, found.Counts)
+				printCounts(out, strings.ToUpper(strings.ReplaceAll(r.CountBy, " ", "")), "RELEASES", found.Counts)
 			default:
 				printReleases(out, found.Items)
 			}
@@ -52,14 +52,6 @@ func releasesCommand(conn *connection, out *output, caveats *caveatLog) *cobra.C
 	fields := cobra.FixedCompletions(filter.ReleaseFields(), cobra.ShellCompDirectiveNoFileComp)
 	_ = cmd.RegisterFlagCompletionFunc("count-by", fields) // the flag exists
 	return cmd
-}
-
-func printReleaseCounts(out *output, countBy string, counts []*protocol.Count) {
-	t := out.table(strings.ToUpper(strings.ReplaceAll(countBy, " ", "")), "RELEASES", "CLUSTERS")
-	for _, count := range counts {
-		t.Row(count.Value, count.Resources, count.Clusters)
-	}
-	out.Table(t)
 }
 
 func printReleases(out *output, releases []*protocol.Release) {

@@ -30,13 +30,8 @@ var (
 	errReported = errors.New("reported")
 )
 
-// Run runs one command and returns its exit status.
-func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	return RunAs(ctx, "shoal", args, stdin, stdout, stderr)
-}
-
-// RunAs is Run for a program that kubectl may have started, as a plugin or as that plugin's completion.
-func RunAs(ctx context.Context, program string, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+// Run runs one command and returns its exit status. kubectl may have started the program, as a plugin or as that plugin's completion.
+func Run(ctx context.Context, program string, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	out := &output{Printer: render.NewPrinter(stdout), format: render.FormatTable}
 	notes := &notifier{Printer: render.NewPrinter(stderr), wide: out.wide, warned: map[string]bool{}}
 	caveats := &caveatLog{notes: notes}

@@ -107,11 +107,7 @@ func printSearch(out *output, caveats *caveatLog, found *protocol.SearchResponse
 	switch {
 	case out.printedData(found):
 	case len(found.Counts) > 0, out.csv() && countBy != "":
-		t := out.table(countHeading(countBy), "RESOURCES", "CLUSTERS")
-		for _, count := range found.Counts {
-			t.Row(count.Value, count.Resources, count.Clusters)
-		}
-		out.Table(t)
+		printCounts(out, countHeading(countBy), "RESOURCES", found.Counts)
 	case len(found.Items) > 0, out.csv():
 		t := out.table(columns.headings([]string{"CLUSTER", "NAMESPACE", "KIND", "NAME"}, "APP", "HEALTH", "AGE", "+IMAGES", "+LABELS", "MESSAGE")...)
 		kinds := kindNamesOf(found.Items)
@@ -123,4 +119,12 @@ func printSearch(out *output, caveats *caveatLog, found *protocol.SearchResponse
 	default:
 		caveats.printNone("object", found)
 	}
+}
+
+func printCounts(out *output, by, counted string, counts []*protocol.Count) {
+	t := out.table(by, counted, "CLUSTERS")
+	for _, count := range counts {
+		t.Row(count.Value, count.Resources, count.Clusters)
+	}
+	out.Table(t)
 }

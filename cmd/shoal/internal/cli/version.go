@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -10,8 +9,6 @@ import (
 	"github.com/shoal-fleet/shoal/internal/version"
 	"github.com/shoal-fleet/shoal/protocol"
 )
-
-const versionTimeout = 5 * time.Second
 
 func versionCommand(conn *connection, out *output, notes *notifier) *cobra.Command {
 	return &cobra.Command{
@@ -22,11 +19,14 @@ func versionCommand(conn *connection, out *output, notes *notifier) *cobra.Comma
 				Hub    string `json:"hub"`
 			}{Client: version.String()}
 			if conn.ServerURL() != "" || conn.Context != "" {
-				found, err := hubVersion(cmd.Context(), conn)
+				err := conn.useBriefly(cmd.Context(), func(ctx context.Context, hub *connect.Hub) error {
+					status, err := hub.GetStatus(ctx, &protocol.GetStatusRequest{})
+					versions.Hub = status.GetVersion()
+					return err
+				})
 				if err != nil {
 					notes.warn("the hub's version is unknown: %v", err)
 				}
-				versions.Hub = found
 			}
 			if out.printedData(versions) {
 				return
@@ -37,15 +37,4 @@ func versionCommand(conn *connection, out *output, notes *notifier) *cobra.Comma
 			}
 		},
 	}
-}
-
-func hubVersion(ctx context.Context, conn *connection) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
-	defer cancel()
-	var status *protocol.Status
-	err := conn.use(ctx, func(hub *connect.Hub) (err error) {
-		status, err = hub.GetStatus(ctx, &protocol.GetStatusRequest{})
-		return err
-	})
-	return status.GetVersion(), err
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/shoal-fleet/shoal/cmd/shoal/internal/connect"
 	"github.com/shoal-fleet/shoal/internal/pause"
@@ -37,6 +36,7 @@ type waiter struct {
 
 func waitCommand(conn *connection, out *output, notes *notifier, caveats *caveatLog) *cobra.Command {
 	w := &waiter{conn: conn, notes: notes, brief: out.brief, shown: map[string]string{}}
+	r := &w.request
 	cmd := &cobra.Command{
 		Use: "wait [APP]", Short: "Wait until an app is healthy everywhere that it is expected",
 		Long: "Wait until an app is Healthy, on fresh data, in every cluster in which it is expected: those that\n" +
@@ -44,10 +44,13 @@ func waitCommand(conn *connection, out *output, notes *notifier, caveats *caveat
 			"Exit status: 0 ready, 1 not ready in time (or nothing is expected), 2 an error.",
 		Example: "  shoal wait web --image web:1.4.2 --cluster-selector env=prod --timeout 10m\n  shoal wait --application-set web",
 		Args:    arguments(0, 1), ValidArgsFunction: onlyFirst(conn.completeApps),
+		PreRunE: refuseEmptySelection,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			w.request.App = firstOf(args)
-			if err := w.check(cmd.Flags()); err != nil {
-				return err
+			r.App = firstOf(args)
+			if r.App+r.ApplicationSet+r.AppSelector == "" {
+				return errors.New("there is nothing to wait for; name an app, or give --application-set or --app-selector")
+			} else if w.timeout < 0 {
+				return errors.New("--timeout is negative; give a time such as 5m, or 0 to check once")
 			}
 			report, err := w.run(cmd.Context())
 			if err != nil {
@@ -63,7 +66,7 @@ func waitCommand(conn *connection, out *output, notes *notifier, caveats *caveat
 			return nil
 		},
 	}
-	r, flags := &w.request, cmd.Flags()
+	flags := cmd.Flags()
 	clusterFlags(flags, &r.Cluster, &r.ClusterSelector)
 	appNamespaceFlag(flags, &r.AppNamespace)
 	applicationFlags(flags, &r.ApplicationSet, &r.AppSelector)
@@ -75,23 +78,11 @@ func waitCommand(conn *connection, out *output, notes *notifier, caveats *caveat
 }
 
 // refuseEmptySelection keeps an unset variable in a pipeline from loosening a verdict.
-func refuseEmptySelection(flags *pflag.FlagSet) error {
+func refuseEmptySelection(cmd *cobra.Command, _ []string) error {
 	for _, name := range []string{"cluster", "cluster-selector", "application-set", "app-selector", "namespace"} {
-		if flag := flags.Lookup(name); flag.Changed && strings.Trim(flag.Value.String(), ", \t") == "" {
+		if flag := cmd.Flag(name); flag.Changed && strings.Trim(flag.Value.String(), ", \t") == "" {
 			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
 		}
-	}
-	return nil
-}
-
-func (w *waiter) check(flags *pflag.FlagSet) error {
-	if err := refuseEmptySelection(flags); err != nil {
-		return err
-	}
-	if r := &w.request; r.App+r.ApplicationSet+r.AppSelector == "" {
-		return errors.New("there is nothing to wait for; name an app, or give --application-set or --app-selector")
-	} else if w.timeout < 0 {
-		return errors.New("--timeout is negative; give a time such as 5m, or 0 to check once")
 	}
 	return nil
 }

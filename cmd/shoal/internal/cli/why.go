@@ -31,7 +31,7 @@ func whyCommand(conn *connection, out *output, caveats *caveatLog) *cobra.Comman
 			"Events, and what was changed just before. To have a script fail on a broken app, use `shoal wait`.",
 		Example: "  shoal why web\n  shoal why --application-set web --cluster-selector env=prod -o wide",
 		Args:    arguments(0, 1), ValidArgsFunction: onlyFirst(conn.completeApps),
-		PreRunE: func(cmd *cobra.Command, _ []string) error { return refuseEmptySelection(cmd.Flags()) },
+		PreRunE: refuseEmptySelection,
 		RunE: conn.online(func(ctx context.Context, hub *connect.Hub, args []string) error {
 			if r.App = firstOf(args); r.App+r.ApplicationSet+r.AppSelector == "" {
 				return errors.New("there is nothing to explain; name an app, or give --application-set or --app-selector")

@@ -31,8 +31,31 @@ type Object struct {
 	JSON json.RawMessage
 }
 
-// Files returns path itself or, for a folder, the YAML and JSON files below it, less hidden ones.
-func Files(path string) ([]string, error) {
+// Read returns the objects of a file, a folder or standard input, in order. It goes on past
+// a file that it cannot read, and each of its errors names the file.
+func Read(path string, stdin io.Reader) (objects []Object, errs []error) {
+	files, err := filesAt(path)
+	if err != nil {
+		return nil, []error{err}
+	}
+	for _, file := range files {
+		more, err := readFile(file, stdin)
+		if failure, is := errors.AsType[*fs.PathError](err); is {
+			err = fmt.Errorf("%w; check the path", failure.Err)
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", Describe(file), err))
+		}
+		objects = append(objects, more...)
+	}
+	if errs == nil && objects == nil {
+		return nil, []error{fmt.Errorf("%s has no objects; give YAML or JSON manifests", Describe(path))}
+	}
+	return objects, errs
+}
+
+// filesAt returns path itself or, for a folder, the YAML and JSON files below it, less hidden ones.
+func filesAt(path string) ([]string, error) {
 	if info, err := os.Stat(path); path == Stdin || err != nil || !info.IsDir() {
 		return []string{path}, nil
 	}
@@ -54,18 +77,6 @@ func Files(path string) ([]string, error) {
 	return files, err
 }
 
-// Read returns the objects of one file, in order. Its errors name the file.
-func Read(file string, stdin io.Reader) ([]Object, error) {
-	objects, err := read(file, stdin)
-	if failure, is := errors.AsType[*fs.PathError](err); is {
-		err = fmt.Errorf("%w; check the path", failure.Err)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", Describe(file), err)
-	}
-	return objects, nil
-}
-
 // Describe names a path in a message.
 func Describe(path string) string {
 	if path == Stdin {
@@ -74,7 +85,7 @@ func Describe(path string) string {
 	return path
 }
 
-func read(file string, in io.Reader) ([]Object, error) {
+func readFile(file string, in io.Reader) ([]Object, error) {
 	if file != Stdin {
 		opened, err := os.Open(file)
 		if err != nil {
