@@ -53,7 +53,6 @@ type Config struct {
 
 type connector struct {
 	Config
-	dialer   *dialer
 	identity *identity
 	relay    *relay
 	// joining lets one handshake at a time use and change the identity.
@@ -66,11 +65,10 @@ type connector struct {
 
 // Run keeps tunnels until ctx ends, or until the hubs refuse the connector.
 func Run(ctx context.Context, cfg Config) (err error) {
-	c := &connector{Config: cfg, hubs: map[string]bool{}}
-	c.dialer, err = newDialer(cfg)
-	if err != nil {
+	if err := cfg.checkRoute(); err != nil {
 		return err
 	}
+	c := &connector{Config: cfg, hubs: map[string]bool{}}
 	c.identity, err = openIdentity(ctx, cfg.Store, cfg.Token)
 	if err != nil {
 		return err

@@ -28,31 +28,18 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
-// dialer opens WebSockets to hubs.
-type dialer struct {
-	caFile string
-	proxy  func(*http.Request) (*url.URL, error)
-}
-
-func newDialer(cfg Config) (*dialer, error) {
-	if len(cfg.Servers) == 0 {
-		return nil, errors.New("no hub is named; give its URL with --server")
+// checkRoute finds what would make every dial fail.
+func (c *Config) checkRoute() error {
+	if len(c.Servers) == 0 {
+		return errors.New("no hub is named; give its URL with --server")
 	}
-	for _, server := range cfg.Servers {
+	for _, server := range c.Servers {
 		if err := checkServer(server); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	d := &dialer{caFile: cfg.CAFile, proxy: http.ProxyFromEnvironment}
-	if cfg.ProxyURL != "" {
-		proxy, err := url.Parse(cfg.ProxyURL)
-		if err != nil || proxy.Host == "" || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme) {
-			return nil, errors.New("--proxy-url must be http://, https:// or socks5:// and a host")
-		}
-		d.proxy = http.ProxyURL(proxy)
-	}
-	_, err := d.roots()
-	return d, err
+	_, err := c.transport()
+	return err
 }
 
 func checkServer(server string) error {
@@ -67,28 +54,36 @@ func checkServer(server string) error {
 	return nil
 }
 
-// roots reads the file each time, so that the hub's CA can change. Nil stands for the system's.
-func (d *dialer) roots() (*x509.CertPool, error) {
-	if d.caFile == "" {
-		return nil, nil
+// transport reads the CA file each time, so that the hub's CA can change.
+func (c *Config) transport() (*http.Transport, error) {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}}
+	if c.ProxyURL != "" {
+		proxy, err := url.Parse(c.ProxyURL)
+		if err != nil || proxy.Host == "" || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme) {
+			return nil, errors.New("--proxy-url must be http://, https:// or socks5:// and a host")
+		}
+		transport.Proxy = http.ProxyURL(proxy)
 	}
-	text, err := textfile.Read(d.caFile)
+	if c.CAFile == "" {
+		return transport, nil
+	}
+	text, err := textfile.Read(c.CAFile)
 	if err != nil {
 		return nil, fmt.Errorf("--ca-file: %w", err)
 	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(text) {
-		return nil, fmt.Errorf("--ca-file %s holds no certificate; give it in PEM form", d.caFile)
+	transport.TLSClientConfig.RootCAs = x509.NewCertPool()
+	if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("--ca-file %s holds no certificate; give it in PEM form", c.CAFile)
 	}
-	return roots, nil
+	return transport, nil
 }
 
-func (d *dialer) dial(ctx context.Context, server string) (*websocket.Conn, error) {
-	roots, err := d.roots()
+// dial opens a WebSocket to a hub.
+func (c *Config) dial(ctx context.Context, server string) (*websocket.Conn, error) {
+	transport, err := c.transport()
 	if err != nil {
 		return nil, err
 	}
-	transport := &http.Transport{Proxy: d.proxy, TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}}
 	defer transport.CloseIdleConnections()
 	// Whoever is at the other end may read the cluster, so it must be the server that was named.
 	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
@@ -114,7 +109,7 @@ func (d *dialer) dial(ctx context.Context, server string) (*websocket.Conn, erro
 func (c *connector) open(ctx context.Context, server string) (*openTunnel, error) {
 	ctx, cancel := context.WithTimeout(ctx, tunnel.HandshakeTimeout)
 	defer cancel()
-	socket, err := c.dialer.dial(ctx, server)
+	socket, err := c.dial(ctx, server)
 	if err != nil {
 		return nil, err
 	}

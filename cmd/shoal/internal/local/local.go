@@ -3,14 +3,15 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
-	"sync"
 
 	"github.com/sirupsen/logrus"
 	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/shoal-fleet/shoal/agent"
 	"github.com/shoal-fleet/shoal/hub"
@@ -33,76 +34,65 @@ type Config struct {
 	Log           logrus.FieldLogger
 }
 
-// Run starts the fleet, calls serve with the hub's URL, and stops everything
-// when serve returns. The context given to serve ends if a member fails.
+// Run starts the fleet and calls serve with the hub's URL. When ctx ends or any part stops, so do the others.
 func Run(ctx context.Context, cfg Config, serve func(ctx context.Context, url string) error) error {
-	f := &fleet{Config: cfg}
-	running, stop := context.WithCancelCause(ctx)
-	defer f.members.Wait()
-	defer stop(nil)
-	f.fail = stop
-	url, err := f.start(running)
-	if err == nil {
-		err = serve(running, url)
+	group, running := errgroup.WithContext(ctx)
+	defer func() { _ = group.Wait() }()
+	spawn := func(run func() error) {
+		group.Go(func() error { return cmp.Or(run(), errStopped) })
 	}
+	spawn(func() error {
+		url, err := cfg.start(running, spawn)
+		if err != nil {
+			return err
+		}
+		return serve(running, url)
+	})
+	<-running.Done()
 	if ctx.Err() != nil {
 		return nil
-	} else if running.Err() != nil {
-		return context.Cause(running)
 	}
-	return err
+	return context.Cause(running)
 }
 
-type fleet struct {
-	Config
-	members sync.WaitGroup
-	fail    context.CancelCauseFunc
-	// join is the hub's gossip address.
-	join string
-}
+var errStopped = errors.New("a member of the fleet stopped; run again with --verbose to see why")
 
-func (f *fleet) start(ctx context.Context) (url string, err error) {
+func (c Config) start(ctx context.Context, spawn func(run func() error)) (url string, err error) {
 	listening := make(chan [2]string, 1)
-	hubConfig := hub.Config{Log: f.Log, OnListen: func(gossip, _, http string) { listening <- [2]string{gossip, http} }}
-	if err := f.configure(hubConfig.RegisterFlags, "hub", "--http-addr="+f.hubAddr()); err != nil {
+	hubConfig := hub.Config{Log: c.Log, OnListen: func(gossip, _, http string) { listening <- [2]string{gossip, http} }}
+	if err := c.configure(hubConfig.RegisterFlags, "hub", "--http-addr="+c.hubAddr()); err != nil {
 		return "", err
 	}
-	f.members.Go(func() { f.ended(hub.Run(ctx, hubConfig)) })
+	spawn(func() error { return hub.Run(ctx, hubConfig) })
+	var join string
 	select {
 	case addresses := <-listening:
-		f.join, url = addresses[0], "http://"+addresses[1]
+		join, url = addresses[0], "http://"+addresses[1]
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
-	for i := range f.Agents {
-		agentConfig := agent.Config{Log: f.Log}
+	for i := range c.Agents {
+		agentConfig := agent.Config{Log: c.Log}
 		// A standby in the same process would double the memory and guard against nothing.
-		if err := f.configure(agentConfig.RegisterFlags, fmt.Sprint("agent-", i+1), "--http-addr="+anyAddr, "--join="+f.join,
-			"--copies=1", "--drain-timeout=0", fmt.Sprint("--min-agents=", f.Agents), "--health-scripts="+f.HealthScripts); err != nil {
+		if err := c.configure(agentConfig.RegisterFlags, fmt.Sprint("agent-", i+1), "--http-addr="+anyAddr, "--join="+join,
+			"--copies=1", "--drain-timeout=0", fmt.Sprint("--min-agents=", c.Agents), "--health-scripts="+c.HealthScripts); err != nil {
 			return "", err
 		}
-		f.members.Go(func() { f.ended(agent.Run(ctx, agentConfig)) })
+		spawn(func() error { return agent.Run(ctx, agentConfig) })
 	}
 	return url, nil
 }
 
-func (f *fleet) ended(err error) {
-	if err == nil {
-		err = errors.New("a member of the fleet stopped; run again with --verbose to see why")
-	}
-	f.fail(err)
-}
-
-func (f *fleet) configure(register func(*pflag.FlagSet), name string, args ...string) error {
+func (c Config) configure(register func(*pflag.FlagSet), name string, args ...string) error {
 	flags := pflag.NewFlagSet(name, pflag.ContinueOnError)
 	register(flags)
 	return flags.Parse(append(args, "--name="+name, "--fleet=up", "--insecure", "--gossip-addr="+anyAddr, "--grpc-addr="+anyAddr,
-		"--clusters-from=kubeconfig", "--kubeconfig="+f.Kubeconfig, "--settings="+f.Settings))
+		"--clusters-from=kubeconfig", "--kubeconfig="+c.Kubeconfig, "--settings="+c.Settings))
 }
 
-func (f *fleet) hubAddr() string {
-	if f.HTTPAddr != "" {
-		return f.HTTPAddr
+func (c Config) hubAddr() string {
+	if c.HTTPAddr != "" {
+		return c.HTTPAddr
 	}
 	if probe, err := net.Listen("tcp", UsualAddr); err == nil && probe.Close() == nil {
 		return UsualAddr
