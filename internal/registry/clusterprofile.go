@@ -23,12 +23,10 @@ type ClusterProfile struct {
 	Metadata Meta
 	Spec     struct{ DisplayName string }
 	Status   struct {
-		Properties                           []nameValue
+		Properties                           []struct{ Name, Value string }
 		AccessProviders, CredentialProviders []accessProvider
 	}
 }
-
-type nameValue struct{ Name, Value string }
 
 type accessProvider struct {
 	Name    string
@@ -67,7 +65,7 @@ func (p *Provider) route(cluster clientcmdv1.Cluster) (route, error) {
 	if err != nil {
 		return route{}, err
 	}
-	exec := p.exec()
+	exec := execOf(&p.ExecConfig)
 	for _, extension := range cluster.Extensions {
 		if err := p.extend(exec, extension.Name, extension.Extension.Raw); err != nil {
 			return route{}, fmt.Errorf("its extension %s has the wrong form; arguments are a list of strings, and variables a map", extension.Name)

@@ -118,7 +118,10 @@ func contextRoute(config *clientcmdapi.Config, name string) (r route, err error)
 	}
 	// As in client-go, a plugin runs only for a user who has no other credential.
 	if user.Exec != nil && r.BearerToken == "" && r.Username == "" && r.OIDC == nil && len(r.TLSClientConfig.KeyData) == 0 {
-		r.ExecProviderConfig = execOf(user.Exec, cluster)
+		r.ExecProviderConfig = execOf(user.Exec)
+		if extension, ok := cluster.Extensions[execExtension].(*runtime.Unknown); ok && json.Valid(extension.Raw) {
+			r.ExecProviderConfig.Config = extension.Raw
+		}
 	}
 	return r, nil
 }
@@ -165,16 +168,13 @@ func dataOrFile(data []byte, path string) ([]byte, error) {
 	return data, err
 }
 
-func execOf(exec *clientcmdapi.ExecConfig, cluster *clientcmdapi.Cluster) *ExecProviderConfig {
+func execOf(exec *clientcmdapi.ExecConfig) *ExecProviderConfig {
 	config := &ExecProviderConfig{
-		Command: exec.Command, Args: exec.Args, Env: map[string]string{},
+		Command: exec.Command, Args: slices.Clone(exec.Args), Env: map[string]string{},
 		APIVersion: exec.APIVersion, InstallHint: exec.InstallHint, ProvideClusterInfo: exec.ProvideClusterInfo,
 	}
 	for _, variable := range exec.Env {
 		config.Env[variable.Name] = variable.Value
-	}
-	if extension, ok := cluster.Extensions[execExtension].(*runtime.Unknown); ok && json.Valid(extension.Raw) {
-		config.Config = extension.Raw
 	}
 	return config
 }

@@ -68,21 +68,28 @@ func (c *Cluster) reachBy(r route, err error) (*Cluster, error) {
 // OnePerServer keeps the oldest of one inventory's clusters that share a server, and refuses the others.
 // The clusters that it returns are sorted by ID.
 func OnePerServer(all []*Cluster) (clusters []*Cluster, invalid []Invalid) {
+	clusters = oldestPerServer(all, func(c *Cluster, winner string) {
+		reason := fmt.Sprintf("%s: server %s is already that of %s; remove one of the two, or correct its server", c.Source, c.Server, winner)
+		invalid = append(invalid, Invalid{ID: c.ID, Name: c.Name, Reason: reason})
+	})
+	slices.SortFunc(clusters, byID)
+	return clusters, invalid
+}
+
+func oldestPerServer(all []*Cluster, refuse func(c *Cluster, winner string)) (kept []*Cluster) {
 	slices.SortFunc(all, func(a, b *Cluster) int { return cmp.Or(a.created.Compare(b.created), byID(a, b)) })
 	winners := make(map[string]string, len(all))
 	for _, c := range all {
 		if c.Pending != "" {
-			clusters = append(clusters, c)
+			kept = append(kept, c)
 		} else if winner, taken := winners[c.Server]; taken {
-			reason := fmt.Sprintf("%s: server %s is already that of %s; remove one of the two, or correct its server", c.Source, c.Server, winner)
-			invalid = append(invalid, Invalid{ID: c.ID, Name: c.Name, Reason: reason})
+			refuse(c, winner)
 		} else {
 			winners[c.Server] = c.ID
-			clusters = append(clusters, c)
+			kept = append(kept, c)
 		}
 	}
-	slices.SortFunc(clusters, byID)
-	return clusters, invalid
+	return kept
 }
 
 func byID(a, b *Cluster) int { return cmp.Compare(a.ID, b.ID) }

@@ -26,7 +26,7 @@ type Invitation struct {
 }
 
 // Invite registers a cluster, or gives one a new join token. Its connector stays until that is used.
-func (w *Writer) Invite(ctx context.Context, invitation Invitation) (_ *Cluster, token string, _ error) {
+func (w *Writer) Invite(ctx context.Context, invitation Invitation) (cluster *Cluster, token string, _ error) {
 	if w.secrets == nil {
 		return nil, "", fmt.Errorf("%w: an invitation is kept in a management cluster, and --clusters-from=kubeconfig has none", ErrReadOnly)
 	}
@@ -34,24 +34,21 @@ func (w *Writer) Invite(ctx context.Context, invitation Invitation) (_ *Cluster,
 		return nil, "", fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	token = tunnel.NewToken(invitation.Name)
-	var secret *corev1.Secret
 	err := retry.RetryOnConflict(conflictBackoff, func() (err error) {
-		secret, err = w.tryInvite(ctx, invitation, token)
+		cluster, err = w.tryInvite(ctx, invitation, token)
 		return err
 	})
 	if err != nil {
 		return nil, "", err
 	}
-	cluster, err := FromConnectorSecret(secret)
-	return cluster, token, err
+	return cluster, token, nil
 }
 
-func (w *Writer) tryInvite(ctx context.Context, invitation Invitation, token string) (*corev1.Secret, error) {
+func (w *Writer) tryInvite(ctx context.Context, invitation Invitation, token string) (*Cluster, error) {
 	name := invitation.Name
 	secret, err := w.secrets.Get(ctx, name, metav1.GetOptions{})
-	isNew := apierrors.IsNotFound(err)
 	switch {
-	case isNew:
+	case apierrors.IsNotFound(err):
 		secret = &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{connectorLabel: SourceConnector}},
 			Type:       "shoal-fleet.github.io/connector", Data: map[string][]byte{formatKey: []byte(connectorFormat)},
@@ -73,12 +70,7 @@ func (w *Writer) tryInvite(ctx context.Context, invitation Invitation, token str
 	}
 	setField(secret, tokenDigestKey, tunnel.Digest(token))
 	setTimeField(secret, tokenExpiresKey, invitation.Expires)
-	if isNew {
-		secret, err = w.secrets.Create(ctx, secret, metav1.CreateOptions{})
-	} else {
-		secret, err = w.secrets.Update(ctx, secret, metav1.UpdateOptions{})
-	}
-	return secret, explain(name, err)
+	return w.save(ctx, name, secret)
 }
 
 // Adopt makes the last key of a claim the cluster's. It judges the claim by the stored

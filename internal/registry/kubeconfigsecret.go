@@ -10,8 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-
-	"github.com/shoal-fleet/shoal/internal/textfile"
 )
 
 // FromKubeconfigSecret reads the kubeconfig under the first of some keys that a Secret has.
@@ -36,11 +34,7 @@ func FromKubeconfigSecret(secret *corev1.Secret, keys []string) (*Cluster, error
 // untrustedRoute reads a kubeconfig that someone else wrote. It opens no file, and the policy limits its plugin.
 func untrustedRoute(data []byte, server string) (route, error) {
 	config := clientcmdapi.NewConfig()
-	text, err := textfile.Decode(data)
-	if err == nil {
-		err = mergeKubeconfig(config, text, "")
-	}
-	if err != nil {
+	if err := mergeKubeconfig(config, data, ""); err != nil {
 		return route{}, fmt.Errorf("its kubeconfig cannot be read: %w", err)
 	}
 	name := config.CurrentContext

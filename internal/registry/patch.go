@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -13,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/labels"
 	fieldpath "k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -106,12 +106,7 @@ func edit(current, set map[string]string, remove []string, reserved ...string) (
 			return nil, fmt.Errorf("%s belongs to the Secret and not to the cluster; leave it out", key)
 		}
 	}
-	edited := without(current, remove...)
-	if edited == nil {
-		return maps.Clone(set), nil
-	}
-	maps.Copy(edited, set)
-	return edited, nil
+	return labels.Merge(without(current, remove...), set), nil
 }
 
 // applyConnection changes the server and config. Stored credentials never

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,9 +39,7 @@ type Policy struct {
 
 // RegisterFlags adds the policy's flags.
 func (p *Policy) RegisterFlags(flags *pflag.FlagSet) {
-	if p.ExecTimeout == 0 {
-		p.ExecTimeout = DefaultExecTimeout
-	}
+	p.ExecTimeout = cmp.Or(p.ExecTimeout, DefaultExecTimeout)
 	flags.StringArrayVar(&p.AllowExec, "allow-exec", p.AllowExec,
 		"exec plugin that cluster Secrets may run, as '[KEY=pattern ...] command [pattern ...]'; repeat for more")
 	flags.StringSliceVar(&p.ExecEnv, "exec-env", p.ExecEnv,

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
 	"github.com/shoal-fleet/shoal/internal/textfile"
 )
 
@@ -21,12 +23,8 @@ const (
 // Provider is an entry of SIG Multicluster's provider file.
 type Provider struct {
 	Name       string
-	ExecConfig struct {
-		APIVersion, Command, InstallHint, InteractiveMode string
-		Args                                              []string
-		Env                                               []nameValue
-		ProvideClusterInfo                                bool
-	}
+	ExecConfig clientcmdapi.ExecConfig
+
 	ProfileSourcedCLIArgsPolicy, ProfileSourcedEnvVarsPolicy string
 }
 
@@ -79,17 +77,5 @@ func (p *Provider) tidy() error {
 	case !slices.Contains([]string{"", policyIgnore, policyAdd, policyReplace}, p.ProfileSourcedEnvVarsPolicy):
 		return errors.New("its profileSourcedEnvVarsPolicy is unknown; use Ignore, AppendIfNotExists or Replace")
 	}
-	return p.exec().check()
-}
-
-func (p *Provider) exec() *ExecProviderConfig {
-	from := p.ExecConfig
-	exec := &ExecProviderConfig{
-		Command: from.Command, Args: slices.Clone(from.Args), Env: map[string]string{},
-		APIVersion: from.APIVersion, InstallHint: from.InstallHint, ProvideClusterInfo: from.ProvideClusterInfo,
-	}
-	for _, variable := range from.Env {
-		exec.Env[variable.Name] = variable.Value
-	}
-	return exec
+	return execOf(exec).check()
 }

@@ -47,20 +47,13 @@ func (r *Resolver) Resolve(secrets []*corev1.Secret, local Local) (clusters []*C
 			usable = append(usable, p.cluster)
 		}
 	}
-	slices.SortFunc(usable, func(a, b *Cluster) int { return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.ID, b.ID)) })
-	winners := make(map[string]string, len(usable))
-	for _, c := range usable {
-		if winner, taken := winners[c.Server]; taken {
-			refuse(r.parsed[c.ID].secret, fmt.Errorf("server %s is already registered by Secret %s, so delete one of the two", c.Server, winner))
-			continue
-		}
-		winners[c.Server] = c.ID
-		clusters = append(clusters, c)
-	}
+	clusters = oldestPerServer(usable, func(c *Cluster, winner string) {
+		refuse(r.parsed[c.ID].secret, fmt.Errorf("server %s is already registered by Secret %s, so delete one of the two", c.Server, winner))
+	})
 	if local.Enabled && !r.mentionsInCluster() {
 		clusters = append(clusters, r.implicitEntry())
 	}
-	slices.SortFunc(clusters, func(a, b *Cluster) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(clusters, byID)
 	slices.SortFunc(invalid, func(a, b Invalid) int { return cmp.Compare(a.ID, b.ID) })
 	return clusters, invalid
 }

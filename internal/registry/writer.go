@@ -72,10 +72,7 @@ func (w *Writer) create(ctx context.Context, server string, patches ...Patch) (*
 			secret.Name, secret.GenerateName = "", name+"-"
 		}
 	}
-	if secret, err = w.secrets.Create(ctx, secret, metav1.CreateOptions{}); err != nil {
-		return nil, explain(name, err)
-	}
-	return FromSecret(secret, w.local().Access)
+	return w.save(ctx, name, secret)
 }
 
 // Update patches a cluster's Secret, or creates one for the implicit in-cluster
@@ -87,21 +84,15 @@ func (w *Writer) Update(ctx context.Context, c *Cluster, p Patch) (*Cluster, err
 	if c.implicit {
 		return w.updateImplicit(ctx, c, p)
 	}
-	var secret *corev1.Secret
+	var updated *Cluster
 	err := retry.RetryOnConflict(conflictBackoff, func() (err error) {
-		secret, err = w.tryUpdate(ctx, c, p)
+		updated, err = w.tryUpdate(ctx, c, p)
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	if isConnector(secret) {
-		return FromConnectorSecret(secret)
-	}
-	return FromSecret(secret, w.local().Access)
+	return updated, err
 }
 
-func (w *Writer) tryUpdate(ctx context.Context, c *Cluster, p Patch) (*corev1.Secret, error) {
+func (w *Writer) tryUpdate(ctx context.Context, c *Cluster, p Patch) (*Cluster, error) {
 	before, err := w.get(ctx, c)
 	if err != nil {
 		return nil, err
@@ -114,15 +105,14 @@ func (w *Writer) tryUpdate(ctx context.Context, c *Cluster, p Patch) (*corev1.Se
 		return nil, err
 	}
 	if equality.Semantic.DeepEqual(before, secret) {
-		return secret, nil
+		return w.read(secret)
 	}
 	if serverOf(secret) != serverOf(before) {
 		if _, err := w.checkServerIsFree(ctx, secret); err != nil {
 			return nil, err
 		}
 	}
-	secret, err = w.secrets.Update(ctx, secret, metav1.UpdateOptions{})
-	return secret, explain(c.ID, err)
+	return w.save(ctx, c.ID, secret)
 }
 
 func (w *Writer) updateImplicit(ctx context.Context, c *Cluster, p Patch) (*Cluster, error) {
@@ -203,21 +193,34 @@ func (w *Writer) change(secret *corev1.Secret, patches ...Patch) error {
 			return fmt.Errorf("%w: %w", ErrInvalid, err)
 		}
 	}
-	if isConnector(secret) {
-		if _, err := FromConnectorSecret(secret); err != nil {
-			return fmt.Errorf("%w: %w", ErrInvalid, err)
-		}
-		return nil
-	}
-	local := w.local()
-	cluster, err := FromSecret(secret, local.Access)
+	cluster, err := w.read(secret)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	if cluster.Server == InClusterServer && !local.Enabled {
+	if cluster.Server == InClusterServer && !w.local().Enabled {
 		return fmt.Errorf("%w: %s is turned off by --no-in-cluster, or by cluster.inClusterEnabled in argocd-cm", ErrInvalid, InClusterServer)
 	}
 	return nil
+}
+
+// save creates a Secret, or updates one that was read, and returns its cluster.
+func (w *Writer) save(ctx context.Context, name string, secret *corev1.Secret) (_ *Cluster, err error) {
+	if secret.ResourceVersion == "" {
+		secret, err = w.secrets.Create(ctx, secret, metav1.CreateOptions{})
+	} else {
+		secret, err = w.secrets.Update(ctx, secret, metav1.UpdateOptions{})
+	}
+	if err != nil {
+		return nil, explain(name, err)
+	}
+	return w.read(secret)
+}
+
+func (w *Writer) read(secret *corev1.Secret) (*Cluster, error) {
+	if isConnector(secret) {
+		return FromConnectorSecret(secret)
+	}
+	return FromSecret(secret, w.local().Access)
 }
 
 func (w *Writer) get(ctx context.Context, c *Cluster) (*corev1.Secret, error) {
