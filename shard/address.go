@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -130,10 +131,7 @@ func advertiseAddress(cfg Config, bound netip.AddrPort, lookup lookupFunc) (neti
 	if err != nil {
 		return given, fmt.Errorf("advertised gossip address: %w", err)
 	}
-	ip, port := given.Addr(), given.Port()
-	if port == 0 {
-		port = bound.Port()
-	}
+	ip, port := given.Addr(), cmp.Or(given.Port(), bound.Port())
 	if ip.IsUnspecified() {
 		ip = bound.Addr()
 	}

@@ -3,7 +3,6 @@ package shard
 import (
 	"context"
 	"errors"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -12,14 +11,13 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
-	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/shoal-fleet/shoal/internal/listwatch"
 	"github.com/shoal-fleet/shoal/internal/pause"
 )
 
 const (
-	firstRetry     = 80 * time.Millisecond
-	rejoinInterval = 4 * time.Second
+	rejoinInterval = 5 * time.Second
 	// maxDials bounds one round; any one answer brings the whole fleet.
 	maxDials = 16
 	// maxFailed is how many failed members an isolated one goes on trying.
@@ -28,10 +26,9 @@ const (
 
 // keepJoining never stops trying, since that is also what heals a partition.
 func (n *Node) keepJoining(ctx context.Context) {
-	backoff := wait.Backoff{Duration: firstRetry, Factor: 1.5, Jitter: 0.5, Steps: math.MaxInt, Cap: rejoinInterval}
-	for {
+	for round := 1; ; round++ {
 		n.joinOnce(ctx)
-		if !pause.For(ctx, backoff.Step()) {
+		if !pause.For(ctx, listwatch.Backoff(round, rejoinInterval)) {
 			return
 		}
 	}

@@ -20,15 +20,8 @@ const (
 
 // String returns the state's name in lower case.
 func (s State) String() string {
-	switch s {
-	case Viewer:
-		return "viewer"
-	case Joining:
-		return "joining"
-	case Participant:
-		return "participant"
-	case Terminating:
-		return "terminating"
+	if s <= Terminating {
+		return [...]string{"viewer", "joining", "participant", "terminating"}[s]
 	}
 	return fmt.Sprintf("unknown(%d)", uint8(s))
 }

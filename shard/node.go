@@ -137,9 +137,7 @@ func newNode(cfg Config, lookup lookupFunc) (*Node, error) {
 		return nil, fmt.Errorf("the member's name has %d bytes; give it 1 to %d", size, maxNameBytes)
 	}
 	if cfg.Log == nil {
-		silent := logrus.New()
-		silent.SetOutput(io.Discard)
-		cfg.Log = silent
+		cfg.Log = &logrus.Logger{Out: io.Discard}
 	}
 	n := &Node{
 		name:         cfg.Self.Name,
@@ -207,13 +205,12 @@ func (n *Node) Run(ctx context.Context) error {
 	var joining sync.WaitGroup
 	joining.Go(func() { n.keepJoining(ctx) })
 	defer joining.Wait()
-	tidy := time.NewTicker(10 * time.Second)
-	defer tidy.Stop()
+	tidy := time.Tick(10 * time.Second)
 	for {
 		select {
 		case <-n.stateChanged:
 			n.announce(time.Nanosecond)
-		case <-tidy.C:
+		case <-tidy:
 			if n.weights.expire() {
 				n.changed.Send()
 			}

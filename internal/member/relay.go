@@ -24,7 +24,7 @@ const (
 
 // Agents returns the members that are agents.
 func (m *Member) Agents() []shard.Member {
-	return slices.DeleteFunc(slices.Clone(m.Node.Members()), func(member shard.Member) bool { return member.State == shard.Viewer })
+	return slices.DeleteFunc(m.Node.Members(), func(member shard.Member) bool { return member.State == shard.Viewer })
 }
 
 // relayInventories keeps a hub's copy of the inventories current, from one agent at a time.
