@@ -5,6 +5,7 @@
 package apps
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -87,11 +88,8 @@ func ParseApplication(data []byte) *Application {
 	err := json.Unmarshal(data, &object)
 	meta, to := object.Metadata, object.Spec.Destination
 	a := &Application{
-		namespace: shared(meta.Namespace), name: meta.Name, labels: meta.Labels, project: shared(object.Spec.Project),
+		namespace: shared(meta.Namespace), name: meta.Name, labels: meta.Labels, project: cmp.Or(shared(object.Spec.Project), "default"),
 		destination: destination{shared(to.Server), shared(to.Name), shared(to.Namespace)}, malformed: err != nil,
-	}
-	if a.project == "" {
-		a.project = "default"
 	}
 	for _, owner := range meta.OwnerReferences {
 		if owner.Kind == "ApplicationSet" && strings.HasPrefix(owner.APIVersion, "argoproj.io/") {

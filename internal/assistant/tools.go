@@ -1,6 +1,7 @@
 package assistant
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -143,10 +144,7 @@ func (t tool) schema() object {
 			required = append(required, name)
 		}
 		property := typeOf(t.descriptor().Input().Fields().ByJSONName(name))
-		property["description"] = meanings[name]
-		if own := t.meanings[name]; own != "" {
-			property["description"] = own
-		}
+		property["description"] = cmp.Or(t.meanings[name], meanings[name])
 		properties[name] = property
 	}
 	return object{"type": "object", "properties": properties, "required": required, "additionalProperties": false}

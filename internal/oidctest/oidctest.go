@@ -22,6 +22,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 	"github.com/go-jose/go-jose/v4"
 )
 
@@ -154,29 +155,13 @@ func (p *Provider) Token(claims Claims) string {
 	all := Claims{"iss": p.Issuer, "aud": p.ClientID, "sub": "viewer", "iat": now.Unix(), "exp": now.Add(time.Hour).Unix()}
 	maps.Copy(all, claims)
 	maps.DeleteFunc(all, func(_ string, value any) bool { return value == nil })
-	token, err := p.sign(all)
+	payload, err := json.Marshal(all)
 	if err != nil {
 		p.t.Errorf("minting an ID token: %v", err)
 	}
-	return token
-}
-
-func (p *Provider) sign(claims Claims) (string, error) {
-	payload, err := json.Marshal(claims)
-	if err != nil {
-		return "", err
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: p.key}, nil)
-	if err != nil {
-		return "", err
-	}
-	signed, err := signer.Sign(payload)
-	if err != nil {
-		return "", err
-	}
-	return signed.CompactSerialize()
+	return oidctest.SignIDToken(p.key.Key, p.key.KeyID, p.key.Algorithm, string(payload))
 }
 
 func (p *Provider) serveDiscovery(w http.ResponseWriter, _ *http.Request) {

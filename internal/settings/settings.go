@@ -67,18 +67,14 @@ func ReadFile(path string) (*Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := configMapData(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	s, err := Parse(data)
+	s, err := parseManifests(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return s, nil
 }
 
-func configMapData(text []byte) (map[string]string, error) {
+func parseManifests(text []byte) (*Settings, error) {
 	objects, err := textfile.Objects(text)
 	if err != nil {
 		return nil, err
@@ -107,7 +103,7 @@ func configMapData(text []byte) (map[string]string, error) {
 	for key, value := range fields.Map() {
 		data[key] = value.String()
 	}
-	return data, nil
+	return Parse(data)
 }
 
 // Data returns a copy of what was parsed. It is nil only for Default.

@@ -6,6 +6,8 @@ import "strings"
 func stockData() map[string]string {
 	const ignore = customizationsKey + ".ignoreResourceUpdates."
 	const notified = "notified.notifications.argoproj.io"
+	// pointers starts a rule, which annotations can continue.
+	const pointers = "jsonPointers:\n"
 	return map[string]string{
 		"resource.exclusions": `
 - {apiGroups: ["", discovery.k8s.io], kinds: [Endpoints, EndpointSlice]}
@@ -18,26 +20,17 @@ func stockData() map[string]string {
   kinds: [PolicyReport, ClusterPolicyReport, EphemeralReport, ClusterEphemeralReport, AdmissionReport,
     ClusterAdmissionReport, BackgroundScanReport, ClusterBackgroundScanReport, UpdateRequest]
 `,
-		ignore + "all": pointers("/status"),
-		ignore + "argoproj.io_Application": pointers("/operation") + annotations("", notified) +
+		ignore + "all": pointers + "- /status\n",
+		ignore + "argoproj.io_Application": pointers + "- /operation\n" + annotations("", notified) +
 			annotations("argocd.argoproj.io/", "refresh", "refresh-timestamp", "hydrate", "hydrate-timestamp"),
-		ignore + "argoproj.io_Rollout": pointers() + annotations("", notified),
-		ignore + "autoscaling_HorizontalPodAutoscaler": pointers() +
+		ignore + "argoproj.io_Rollout": pointers + annotations("", notified),
+		ignore + "autoscaling_HorizontalPodAutoscaler": pointers +
 			annotations("autoscaling.alpha.kubernetes.io/", "behavior", "conditions", "metrics", "current-metrics"),
-		ignore + "ConfigMap": pointers() +
+		ignore + "ConfigMap": pointers +
 			annotations("", "cluster-autoscaler.kubernetes.io/last-updated", "control-plane.alpha.kubernetes.io/leader"),
-		ignore + "apps_ReplicaSet": pointers() + annotations("", "rollout.argoproj.io/desired-replicas") +
+		ignore + "apps_ReplicaSet": pointers + annotations("", "rollout.argoproj.io/desired-replicas") +
 			annotations("deployment.kubernetes.io/", "desired-replicas", "max-replicas"),
 	}
-}
-
-// pointers starts a rule, which annotations can continue.
-func pointers(paths ...string) string {
-	rule := "jsonPointers:\n"
-	for _, path := range paths {
-		rule += "- " + path + "\n"
-	}
-	return rule
 }
 
 func annotations(prefix string, names ...string) string {

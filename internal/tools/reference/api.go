@@ -23,20 +23,17 @@ func apiPage() (string, error) {
 	}
 	var page strings.Builder
 	page.WriteString(apiIntro + "\n## Routes\n")
-	gjson.GetBytes(description, "paths").ForEach(func(route, methods gjson.Result) bool {
-		methods.ForEach(func(method, operation gjson.Result) bool {
+	for route, methods := range gjson.GetBytes(description, "paths").ForEach {
+		for method, operation := range methods.ForEach {
 			addRoute(&page, strings.ToUpper(method.Str)+" "+route.Str, operation)
-			return true
-		})
-		return true
-	})
+		}
+	}
 	page.WriteString("\n## Messages\n")
-	gjson.GetBytes(description, "definitions").ForEach(func(name, message gjson.Result) bool {
+	for name, message := range gjson.GetBytes(description, "definitions").ForEach {
 		if !strings.HasPrefix(name.Str, "protobuf") && !strings.Contains(name.Str, "rpc") {
 			addMessage(&page, messageName(name.Str), message)
 		}
-		return true
-	})
+	}
 	return page.String(), nil
 }
 
@@ -65,11 +62,10 @@ func addMessage(page *strings.Builder, name string, message gjson.Result) {
 		fmt.Fprintf(page, "\n%s\n", text)
 	}
 	header := "\n| Field | Type | Meaning |\n|---|---|---|\n"
-	message.Get("properties").ForEach(func(field, schema gjson.Result) bool {
+	for field, schema := range message.Get("properties").ForEach {
 		fmt.Fprintf(page, "%s| `%s` | %s | %s |\n", header, field.Str, typeOf(schema), prose(schema))
 		header = ""
-		return true
-	})
+	}
 	if header != "" {
 		page.WriteString("\nNo fields.\n")
 	}

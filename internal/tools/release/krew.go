@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"strings"
@@ -22,10 +23,7 @@ func (r release) archiveName(p platform) string {
 // krewManifest lets krew install the command as `kubectl shoal`, from the archives among files.
 func (r release) krewManifest(platforms []platform, files map[string][]byte) ([]byte, error) {
 	type fields = map[string]any
-	base := strings.TrimSuffix(r.downloadURL, "/")
-	if base == "" {
-		base = homepage + "/releases/download/" + r.version
-	}
+	base := cmp.Or(strings.TrimSuffix(r.downloadURL, "/"), homepage+"/releases/download/"+r.version)
 	var entries []fields
 	for _, p := range platforms {
 		name := r.archiveName(p)

@@ -6,6 +6,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -64,11 +65,7 @@ func run(root string, args []string, progress io.Writer) (err error) {
 	if args[0] == "dist" {
 		return r.dist(*platforms)
 	}
-	*arch = strings.TrimSpace(*arch)
-	if *arch == "" {
-		*arch = runtime.GOARCH
-	}
-	return r.writeImage(*arch)
+	return r.writeImage(cmp.Or(strings.TrimSpace(*arch), runtime.GOARCH))
 }
 
 // write leaves no half-written file under the final name.
