@@ -28,7 +28,7 @@ type app struct {
 type namesakes struct {
 	name string
 	apps []*app
-	// argoCDNamespace is where an Application of this name is, or would be.
+	// argoCDNamespace is the applicationNamespace of the name.
 	argoCDNamespace string
 	// dependsOnOwners is store.Marked's.
 	dependsOnOwners bool
@@ -37,10 +37,7 @@ type namesakes struct {
 // appsNamed returns the apps of one name, in the order of their namespaces.
 func (c *view) appsNamed(v store.View, name string) namesakes {
 	marked, application := v.Marked(name), c.application(name)
-	n := namesakes{name: name, argoCDNamespace: c.manager.options.ArgoCDNamespace, dependsOnOwners: marked.DependsOnOwners}
-	if namespace, _, elsewhere := strings.Cut(name, "_"); elsewhere {
-		n.argoCDNamespace = namespace
-	}
+	n := namesakes{name: name, argoCDNamespace: c.manager.applicationNamespace(name), dependsOnOwners: marked.DependsOnOwners}
 	if application != nil {
 		declared := n.in(n.argoCDNamespace, settings.SourceArgoCD)
 		declared.application, declared.roots = application, make([]*store.Record, 0, len(marked.Roots))
@@ -76,6 +73,14 @@ func (c *view) appsNamed(v store.View, name string) namesakes {
 	}
 	slices.SortFunc(n.apps, func(a, b *app) int { return cmp.Compare(a.namespace, b.namespace) })
 	return n
+}
+
+// applicationNamespace is where an Application of a name is, or would be.
+func (m *Manager) applicationNamespace(name string) string {
+	if namespace, _, elsewhere := strings.Cut(name, "_"); elsewhere {
+		return namespace
+	}
+	return m.options.ArgoCDNamespace
 }
 
 func desiredKeys(application *Application) map[store.Key]bool {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/shoal-fleet/shoal/agent/internal/journal"
 	"github.com/shoal-fleet/shoal/agent/internal/mirror"
@@ -86,10 +85,7 @@ func (m *changeMatcher) matchesPastApp(id journal.Identity, app journal.App) boo
 		if source == settings.SourceHelm || source == settings.SourceFlux {
 			return namespaces.Match(marked)
 		}
-		argoCDNamespace, _, elsewhere := strings.Cut(name, "_")
-		if !elsewhere {
-			argoCDNamespace = m.view.manager.options.ArgoCDNamespace
-		}
+		argoCDNamespace := m.view.manager.applicationNamespace(name)
 		byArgoCD := source == settings.SourceArgoCD || m.view.application(name) != nil
 		return namespaces.Match(cmp.Or(id.Namespace, filter.NoNamespace)) || (byArgoCD && namespaces.Match(argoCDNamespace))
 	})

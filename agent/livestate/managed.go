@@ -53,11 +53,26 @@ func findManaged(v store.View, s *mirror.Status, a *app) managed {
 	return m
 }
 
-func (m *managed) refusal() string {
-	if m.application == nil {
+// readApps visits, under the store's lock, the app of each name that stands for one.
+func (c *view) readApps(names []string, visit func(v store.View, name string, m managed)) (err error) {
+	c.g.Store().Read(func(v store.View) {
+		for _, name := range names {
+			var found *app
+			if found, err = c.findApp(v, name, "", ""); err != nil {
+				return
+			} else if found != nil {
+				visit(v, name, findManaged(v, c.status, found))
+			}
+		}
+	})
+	return err
+}
+
+func (a *app) refusal() string {
+	if a.application == nil {
 		return ""
 	}
-	return m.application.Refusal
+	return a.application.Refusal
 }
 
 // resolve returns a desired object's record, or notes why there is none.

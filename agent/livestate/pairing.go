@@ -149,8 +149,8 @@ var errNotPermitted = errors.New("the app's AppProject does not permit it")
 
 // forbids returns why Argo CD's rules keep an object out of the app's answers, or nil.
 func (a *pairedApp) forbids(key store.Key) error {
-	if a.application != nil && a.application.Refusal != "" {
-		return errors.New(a.application.Refusal)
+	if refusal := a.refusal(); refusal != "" {
+		return errors.New(refusal)
 	}
 	if !a.application.permitsKey(key) {
 		return errNotPermitted
@@ -161,8 +161,8 @@ func (a *pairedApp) forbids(key store.Key) error {
 // problems are the cluster's, and one for each kind of which an object failed. failures is in step with the pairings.
 func (a *pairedApp) problems(failures []error) []*protocol.Problem {
 	var problems []*protocol.Problem
-	if a.application != nil && a.application.Refusal != "" {
-		problems = append(problems, &protocol.Problem{Group: "argoproj.io", Kind: "Application", Message: a.application.Refusal})
+	if refusal := a.refusal(); refusal != "" {
+		problems = append(problems, &protocol.Problem{Group: "argoproj.io", Kind: "Application", Message: refusal})
 	}
 	told := map[store.GroupKind]bool{}
 	for i, err := range failures {

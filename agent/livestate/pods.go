@@ -14,16 +14,8 @@ import (
 // listPods gives the containers of some apps' Pods, for the hub to read their logs.
 func listPods(ctx context.Context, c *view, r *peer.PodsRequest) (answer *peer.Pods, err error) {
 	var pods []*store.Record
-	c.g.Store().Read(func(v store.View) {
-		for _, name := range r.Apps {
-			var found *app
-			if found, err = c.findApp(v, name, "", ""); err != nil {
-				return
-			} else if found != nil {
-				m := findManaged(v, c.status, found)
-				pods = append(pods, slices.DeleteFunc(m.walk(v), func(r *store.Record) bool { return r.Pod == nil })...)
-			}
-		}
+	err = c.readApps(r.Apps, func(v store.View, _ string, m managed) {
+		pods = append(pods, slices.DeleteFunc(m.walk(v), func(r *store.Record) bool { return r.Pod == nil })...)
 	})
 	if err != nil {
 		return nil, err

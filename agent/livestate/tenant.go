@@ -18,8 +18,8 @@ var namespacesKind = store.GroupKind{Kind: "Namespace"}
 // other apps to place an object, so that its answers are the same with or without them.
 type tenant struct {
 	*tenancy.Restriction
-	argoCDNamespace string
-	applications    map[string]*Application
+	manager      *Manager
+	applications map[string]*Application
 	// byApp means that some grant names apps. The rest is empty otherwise.
 	byApp bool
 	// named are the Applications that a grant may mean, in order, and desired has them by the objects that they want.
@@ -33,7 +33,7 @@ type tenant struct {
 
 func newTenant(c *view, restriction *tenancy.Restriction) *tenant {
 	t := &tenant{
-		Restriction: restriction, argoCDNamespace: c.manager.options.ArgoCDNamespace, applications: *c.applications.Load(),
+		Restriction: restriction, manager: c.manager, applications: *c.applications.Load(),
 		byApp: restriction.Any((*tenancy.Grant).ByApp),
 	}
 	if !t.byApp {
@@ -155,7 +155,7 @@ func (t *tenant) hasRoot(g *tenancy.Grant, root, r *store.Record) bool {
 		return t.hasThrough(g, application, r.Key())
 	}
 	if root.Source() == settings.SourceArgoCD {
-		return g.HasApp(tenancy.App{Name: name, Namespace: t.namespaceOf(name), Destination: root.Namespace.String()})
+		return g.HasApp(tenancy.App{Name: name, Namespace: t.manager.applicationNamespace(name), Destination: root.Namespace.String()})
 	}
 	return g.HasApp(tenancy.App{Name: name, Namespace: root.MarkNamespace()})
 }
@@ -184,15 +184,8 @@ func (t *tenant) belowDesired(g *tenancy.Grant, whole store.View, r *store.Recor
 	return false
 }
 
-func (t *tenant) namespaceOf(instance string) string {
-	if namespace, _, elsewhere := strings.Cut(instance, "_"); elsewhere {
-		return namespace
-	}
-	return t.argoCDNamespace
-}
-
 func (t *tenant) appOf(a *Application) tenancy.App {
-	return tenancy.App{Name: a.Name, Namespace: t.namespaceOf(a.Name), Declared: true, Destination: a.Namespace}
+	return tenancy.App{Name: a.Name, Namespace: t.manager.applicationNamespace(a.Name), Declared: true, Destination: a.Namespace}
 }
 
 // applicationOf returns an Application without the desired objects that are hidden, or nil if it is hidden itself.

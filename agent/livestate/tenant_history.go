@@ -41,7 +41,7 @@ func (t *tenant) hasPastApp(g *tenancy.Grant, app journal.App, key store.Key) bo
 	case source == settings.SourceArgoCD && application != nil:
 		return t.hasThrough(g, application, key)
 	case source == settings.SourceArgoCD:
-		return g.HasApp(tenancy.App{Name: name, Namespace: t.namespaceOf(name), Destination: key.Namespace})
+		return g.HasApp(tenancy.App{Name: name, Namespace: t.manager.applicationNamespace(name), Destination: key.Namespace})
 	}
 	return g.HasApp(tenancy.App{Name: name, Namespace: namespace})
 }

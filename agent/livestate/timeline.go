@@ -78,36 +78,29 @@ type rootState struct {
 }
 
 // presentRoots returns, by ID, the objects that decide the apps' health now. It paints what their Helm releases say.
-func (c *view) presentRoots(names []string, l *lane) (roots map[string]rootState, err error) {
-	roots = map[string]rootState{}
+func (c *view) presentRoots(names []string, l *lane) (map[string]rootState, error) {
+	roots := map[string]rootState{}
+	add := func(_ store.View, _ string, m managed) {
+		for _, r := range m.live {
+			if m.counts(r) {
+				roots[journal.ID(r)] = rootState{m.name, r.Health}
+			}
+		}
+		if m.verdict.status != health.None {
+			l.paint(journal.At(time.Unix(m.release.Release().Since, 0)), l.until, m.verdict.status, m.name)
+		}
+	}
+	if len(names) > 0 {
+		return roots, c.readApps(names, add)
+	}
 	c.g.Store().Read(func(v store.View) {
-		var apps []*app
-		for _, name := range names {
-			var found *app
-			if found, err = c.findApp(v, name, "", ""); err != nil {
-				return
-			} else if found != nil {
-				apps = append(apps, found)
-			}
-		}
-		if len(names) == 0 {
-			for name := range v.Apps() {
-				apps = append(apps, c.appsNamed(v, name).apps...)
-			}
-		}
-		for _, a := range apps {
-			m := findManaged(v, c.status, a)
-			for _, r := range m.live {
-				if m.counts(r) {
-					roots[journal.ID(r)] = rootState{a.name, r.Health}
-				}
-			}
-			if a.verdict.status != health.None {
-				l.paint(journal.At(time.Unix(a.release.Release().Since, 0)), l.until, a.verdict.status, a.name)
+		for name := range v.Apps() {
+			for _, a := range c.appsNamed(v, name).apps {
+				add(v, name, findManaged(v, c.status, a))
 			}
 		}
 	})
-	return roots, err
+	return roots, nil
 }
 
 // laneGaps adds, to the gaps of history, the time before it and the time since the cluster was last confirmed.

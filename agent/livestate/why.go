@@ -44,7 +44,12 @@ type finding struct {
 
 // explain says what is wrong with some apps.
 func explain(ctx context.Context, c *view, r *peer.FindingsRequest) (*peer.Findings, error) {
-	subjects, err := c.subjects(r.Apps)
+	var subjects []*subject
+	err := c.readApps(r.Apps, func(v store.View, name string, m managed) {
+		s := &subject{managed: m, selector: name, verdict: m.health(), records: m.walk(v)}
+		s.link(v)
+		subjects = append(subjects, s)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -91,23 +96,6 @@ func explain(ctx context.Context, c *view, r *peer.FindingsRequest) (*peer.Findi
 		answer.Items = append(answer.Items, &peer.Finding{Cause: item, Signature: one.signature, Rank: uint32(one.findings[0].Rank)})
 	}
 	return answer, ctx.Err()
-}
-
-func (c *view) subjects(names []string) (subjects []*subject, err error) {
-	c.g.Store().Read(func(v store.View) {
-		for _, name := range names {
-			var found *app
-			if found, err = c.findApp(v, name, "", ""); err != nil {
-				return
-			} else if found != nil {
-				s := &subject{managed: findManaged(v, c.status, found), selector: name}
-				s.verdict, s.records = s.health(), s.walk(v)
-				s.link(v)
-				subjects = append(subjects, s)
-			}
-		}
-	})
-	return subjects, err
 }
 
 // link hangs each record under the first of its owners that came before it, which also parts a cycle.
