@@ -41,8 +41,9 @@ type differ struct {
 	*pairedApp
 	lookups  *lookups
 	decoding *semaphore.Weighted
-	marks    marks
 	ignored  settings.Differences
+	// strongest is the best mark among the app's roots, which all that the tool deploys should have.
+	strongest markStrength
 	// rounded says that the targets' numbers have been through a float64.
 	rounded        bool
 	compareSecrets bool
@@ -60,7 +61,10 @@ func (c *Cache) Diff(ctx context.Context, request *protocol.TargetsRequest, comp
 	if err != nil {
 		return nil, err
 	}
-	d := &differ{pairedApp: a, marks: marksOf(a), compareSecrets: compareSecrets, rounded: len(request.GetTargetsJson()) == 0}
+	d := &differ{pairedApp: a, compareSecrets: compareSecrets, rounded: len(request.GetTargetsJson()) == 0}
+	for _, r := range a.roots {
+		d.strongest = max(d.strongest, d.strength(r))
+	}
 	// A cache keeps its settings for as long as new ones would give the same records, so the manager's may be newer.
 	d.ignored = v.manager.rules.Load().digester.Settings.Differences
 	if a.application != nil {
@@ -129,32 +133,29 @@ func (d *differ) judge(ctx context.Context, p *pairing, item *protocol.ObjectDif
 		}
 		return nil, nil
 	}
-	release, err := d.reserve(ctx, budget.JSONCost(p.target)+budget.JSONCost(p.live.JSON))
-	if err != nil {
+	return d.compare(ctx, p, item)
+}
+
+// compare is judge for an object that has both a target and a live manifest.
+func (d *differ) compare(ctx context.Context, p *pairing, item *protocol.ObjectDiff) (failure, err error) {
+	// Large objects take turns to be decoded, so that many of them cost no more than one.
+	cost := budget.JSONCost(p.target) + budget.JSONCost(p.live.JSON)
+	share := min(cost, decodedAtOnce)
+	if err := d.decoding.Acquire(ctx, share); err != nil {
 		return nil, err
 	}
+	defer d.decoding.Release(share)
+	decoded, release := budget.Part(ctx)
 	defer release()
+	if err := budget.Draw(decoded, cost); err != nil {
+		return nil, err
+	}
 	fields, err := d.compareFields(ctx, p)
 	if err != nil {
 		return nil, invalid("%s: %v", p.key, err)
 	}
 	failure = d.describe(p, fields, item)
 	return failure, budget.Draw(ctx, itemCopies*int64(proto.Size(item)))
-}
-
-// reserve pays for decoding one object. Large objects take turns, so that many of them cost no more than one.
-func (d *differ) reserve(ctx context.Context, cost int64) (release func(), err error) {
-	share := min(cost, decodedAtOnce)
-	if err := d.decoding.Acquire(ctx, share); err != nil {
-		return nil, err
-	}
-	ctx, giveBack := budget.Part(ctx)
-	release = func() { giveBack(); d.decoding.Release(share) }
-	if err := budget.Draw(ctx, cost); err != nil {
-		release()
-		return nil, err
-	}
-	return release, nil
 }
 
 // fetch fills p.live if the object may be shown, and can be had in the target's version.
@@ -203,7 +204,7 @@ func (d *differ) describe(p *pairing, fields fieldComparison, item *protocol.Obj
 			&protocol.FieldDiff{Path: f.Path, Change: f.Change, Target: f.Target, Live: f.Live, Manager: f.Manager})
 	}
 	var faults []string
-	if lost := d.marks.lostBy(p); lost != "" {
+	if lost := d.lostMark(p); lost != "" {
 		faults = append(faults, lost)
 	}
 	if gjson.GetBytes(p.live.JSON, "metadata.deletionTimestamp").Str != "" {

@@ -17,10 +17,7 @@ import (
 // lookupTimeout bounds one read. A diff makes no more after one runs over it, so that it still answers from the cache.
 const lookupTimeout = 10 * time.Second
 
-var (
-	errLookupTimeout = fmt.Errorf("the API server did not answer in %s", lookupTimeout)
-	autoscalerKind   = store.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
-)
+var errLookupTimeout = fmt.Errorf("the API server did not answer in %s", lookupTimeout)
 
 // lookups gets what one diff needs from the cache or the API server, and each schema
 // and each namespace's autoscalers only once. It is safe for concurrent use.
@@ -85,12 +82,12 @@ func (l *lookups) schema(p *pairing) (*drift.Schema, error) {
 	if api == nil || drift.IsBuiltIn(gvk) {
 		return nil, nil
 	}
-	once, _ := l.schemas.LoadOrStore(gvk, sync.OnceValues(func() (*drift.Schema, error) { return l.readSchema(gvk, api.Resource) }))
+	once, _ := l.schemas.LoadOrStore(gvk, sync.OnceValues(func() (*drift.Schema, error) { return l.readSchema(gvk, &api.Type) }))
 	return once.(func() (*drift.Schema, error))()
 }
 
-func (l *lookups) readSchema(gvk schema.GroupVersionKind, plural string) (*drift.Schema, error) {
-	record := l.view.g.Store().Whole().Get(store.Key{GroupKind: store.CRDs, Name: plural + "." + gvk.Group})
+func (l *lookups) readSchema(gvk schema.GroupVersionKind, served *store.Type) (*drift.Schema, error) {
+	record := l.view.definitionOf(served)
 	if record != nil && !record.Manifest.IsZero() {
 		crd, err := l.view.g.Digester().Kept(record)
 		if err != nil {
@@ -111,24 +108,12 @@ func (l *lookups) readSchema(gvk schema.GroupVersionKind, plural string) (*drift
 
 // isAutoscaled reports whether a HorizontalPodAutoscaler is known to have the object as its target.
 func (l *lookups) isAutoscaled(key store.Key) bool {
-	once, _ := l.autoscaled.LoadOrStore(key.Namespace, sync.OnceValue(func() map[store.Key]bool { return l.scaleTargets(key.Namespace) }))
+	once, _ := l.autoscaled.LoadOrStore(key.Namespace, sync.OnceValue(func() map[store.Key]bool {
+		targets, _ := l.view.scaleTargets(map[string]bool{key.Namespace: true}, func(p *pairing) error {
+			_ = l.fetch(p) // an autoscaler that cannot be read is passed over
+			return nil
+		})
+		return targets
+	}))
 	return once.(func() map[store.Key]bool)()[key]
-}
-
-func (l *lookups) scaleTargets(namespace string) map[store.Key]bool {
-	targets := map[store.Key]bool{}
-	for r := range l.view.g.Store().Scan(store.Selection{
-		Kind:      func(kind store.GroupKind) bool { return kind == autoscalerKind },
-		Namespace: func(other string) bool { return other == namespace },
-	}) {
-		autoscaler := &pairing{key: r.Key(), version: r.Type.Version, record: r}
-		if l.fetch(autoscaler) != nil || autoscaler.live == nil {
-			continue
-		}
-		ref := gjson.GetBytes(autoscaler.live.JSON, "spec.scaleTargetRef")
-		gvk := schema.FromAPIVersionAndKind(ref.Get("apiVersion").Str, ref.Get("kind").Str)
-		kind := store.GroupKind{Group: gvk.Group, Kind: gvk.Kind}
-		targets[store.Key{GroupKind: kind, Namespace: namespace, Name: ref.Get("name").Str}] = true
-	}
-	return targets
 }

@@ -18,24 +18,9 @@ const (
 	argoCDMark
 )
 
-// marks tells whether the tool that deploys an app would still take an object for its own.
-type marks struct {
-	*pairedApp
-	// strongest is the best mark among the app's roots, which all that the tool deploys should have.
-	strongest markStrength
-}
-
-func marksOf(a *pairedApp) marks {
-	m := marks{pairedApp: a}
-	for _, r := range a.roots {
-		m.strongest = max(m.strongest, m.strength(r))
-	}
-	return m
-}
-
-func (m marks) strength(r *store.Record) markStrength {
+func (d *differ) strength(r *store.Record) markStrength {
 	switch source := r.Source(); {
-	case r.Tracked(), r.Flags&store.ByLabel != 0 && (m.application != nil || m.source == settings.SourceArgoCD):
+	case r.Tracked(), r.Flags&store.ByLabel != 0 && (d.application != nil || d.source == settings.SourceArgoCD):
 		return argoCDMark
 	case source == settings.SourceHelm || source == settings.SourceFlux:
 		return helmOrFluxMark
@@ -43,37 +28,37 @@ func (m marks) strength(r *store.Record) markStrength {
 	return bareLabel
 }
 
-// lostBy says what has become of a live target's mark, or returns "" if nothing has.
-func (m marks) lostBy(p *pairing) string {
+// lostMark says what has become of a live target's mark, or returns "" if nothing has.
+func (d *differ) lostMark(p *pairing) string {
 	if p.record == nil {
 		return ""
 	}
-	other, strength := p.record.App.String(), m.strength(p.record)
+	other, strength := p.record.App.String(), d.strength(p.record)
 	// An object with an owner may have the app's mark and be no root. Its record may even leave the mark out, as for Endpoints.
 	owned := !p.record.Owners.IsZero()
 	if owned && other == "" {
-		other, strength = m.writtenIn(p), m.strongest
+		other, strength = d.writtenIn(p), d.strongest
 	}
-	ours := p.root || owned && other == m.name
+	ours := p.root || owned && other == d.name
 	switch {
-	case ours && strength >= m.strongest:
+	case ours && strength >= d.strongest:
 		return ""
-	case strength == bareLabel && m.source == settings.SourceLabel && len(m.roots) > 0:
+	case strength == bareLabel && d.source == settings.SourceLabel && len(d.roots) > 0:
 		return "" // labels are compared like any other field
 	case strength == bareLabel && p.key.GroupKind == store.CRDs:
 		return "" // Argo CD and Helm install these without a mark
 	case ours || other == "":
-		return "it has no mark of app " + m.name
-	case other == m.name:
+		return "it has no mark of app " + d.name
+	case other == d.name:
 		other = p.record.MarkNamespace() + "/" + other
 	}
 	return "it is marked as part of app " + other
 }
 
 // writtenIn returns the app that a live manifest's own mark names, or "".
-func (m marks) writtenIn(p *pairing) string {
+func (d *differ) writtenIn(p *pairing) string {
 	self := settings.Identity{Group: p.key.Group, Kind: p.key.Kind, Namespace: p.key.Namespace, Name: p.key.Name}
-	mark := m.view.g.Digester().Settings.Mark(jsonMetadata(p.live.JSON), self, m.view.g.Digester().ArgoCDOnly)
+	mark := d.view.g.Digester().Settings.Mark(jsonMetadata(p.live.JSON), self, d.view.g.Digester().ArgoCDOnly)
 	if mark.Copied {
 		return ""
 	}

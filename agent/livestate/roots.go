@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/shoal-fleet/shoal/agent/internal/digest"
 	"github.com/shoal-fleet/shoal/agent/internal/drift"
@@ -44,7 +45,11 @@ func getRoots(ctx context.Context, c *view, r *peer.RootsRequest) (*peer.Roots, 
 		}
 		roots = slices.DeleteFunc(roots, func(root appRoot) bool { return !wanted[root.Key()] })
 	}
-	autoscaled, err := c.autoscaled(ctx, roots)
+	namespaces := map[string]bool{}
+	for _, root := range roots {
+		namespaces[root.Namespace.String()] = true
+	}
+	autoscaled, err := c.scaleTargets(namespaces, func(p *pairing) error { return c.fetch(ctx, p) })
 	if err != nil {
 		return nil, err
 	}
@@ -114,29 +119,26 @@ func (c *view) manifestOf(ctx context.Context, r *store.Record) (*digest.Manifes
 	return p.live, err
 }
 
-// autoscaled finds the targets of the autoscalers beside some roots, whichever app those are in.
-func (c *view) autoscaled(ctx context.Context, roots []appRoot) (map[store.Key]bool, error) {
-	namespaces, targets := map[string]bool{}, map[store.Key]bool{}
-	for _, root := range roots {
-		namespaces[root.Namespace.String()] = true
-	}
+// scaleTargets finds the targets of the autoscalers in some namespaces, whichever app those are in.
+func (c *view) scaleTargets(namespaces map[string]bool, fetch func(*pairing) error) (map[store.Key]bool, error) {
+	targets := map[store.Key]bool{}
 	for r := range c.g.Store().Scan(store.Selection{
 		Kind: func(kind store.GroupKind) bool { return kind == autoscalers }, Namespace: func(name string) bool { return namespaces[name] },
 	}) {
-		live, err := c.manifestOf(ctx, r)
-		if err != nil {
+		p := &pairing{key: r.Key(), version: r.Type.Version, record: r}
+		if err := fetch(p); err != nil {
 			return nil, err
-		} else if live == nil {
-			continue
+		} else if p.live != nil {
+			targets[referent(gjson.GetBytes(p.live.JSON, "spec.scaleTargetRef"), p.key.Namespace)] = true
 		}
-		target := gjson.GetBytes(live.JSON, "spec.scaleTargetRef")
-		kind := store.GroupKind{Kind: target.Get("kind").Str}
-		if group, _, grouped := strings.Cut(target.Get("apiVersion").Str, "/"); grouped {
-			kind.Group = group
-		}
-		targets[store.Key{GroupKind: kind, Namespace: r.Namespace.String(), Name: target.Get("name").Str}] = true
 	}
 	return targets, nil
+}
+
+// referent is the object in a namespace that a reference with apiVersion, kind and name stands for.
+func referent(ref gjson.Result, namespace string) store.Key {
+	gvk := schema.FromAPIVersionAndKind(ref.Get("apiVersion").Str, ref.Get("kind").Str)
+	return store.Key{GroupKind: store.GroupKind{Group: gvk.Group, Kind: gvk.Kind}, Namespace: namespace, Name: ref.Get("name").Str}
 }
 
 func (c *view) describeRoot(ctx context.Context, root appRoot, autoscaled bool) (*peer.Root, error) {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/shoal-fleet/shoal/agent/internal/mirror"
@@ -80,8 +79,7 @@ func (s *sieve) shows(ctx context.Context, object []byte) (bool, error) {
 
 // showsEvent goes by the Event's object, since those of Nodes are kept in the namespace default.
 func (c *view) showsEvent(namespace string, about gjson.Result) bool {
-	gvk := schema.FromAPIVersionAndKind(about.Get("apiVersion").Str, about.Get("kind").Str)
-	key := store.Key{GroupKind: store.GroupKind{Group: gvk.Group, Kind: gvk.Kind}, Namespace: about.Get("namespace").Str, Name: about.Get("name").Str}
+	key := referent(about, about.Get("namespace").Str)
 	if key.Namespace != "" && key.Namespace != namespace {
 		return false
 	}
