@@ -26,8 +26,7 @@ func listEvents(ctx context.Context, c *view, r *peer.EventsRequest) (*peer.Even
 		return nil, invalid("%v", err)
 	}
 	m, log := (&Query{f.Object}).matcher(c), c.warningEvents()
-	answer := c.eventCoverage(log, m.Namespace.Match)
-	c.addDrops(answer, log, m.Namespace.Match, f.Since)
+	answer := c.eventCoverage(log, m.Namespace.Match, f.Since)
 	answer.UnknownKinds = slices.DeleteFunc(slices.Clone(m.Kinds), m.knowsKind)
 	events := slices.DeleteFunc(log.Events, func(e *eventlog.Event) bool {
 		at := e.LastSeen.UnixNano()
@@ -73,15 +72,18 @@ func (c *view) warningEvents() eventlog.Contents {
 	return contents
 }
 
-// eventCoverage says how far the Events of some namespaces can be believed.
-func (c *view) eventCoverage(log eventlog.Contents, selected func(namespace string) bool) *peer.Events {
+// eventCoverage says how far the Events of some namespaces can be believed, and which since a time there was no room for.
+func (c *view) eventCoverage(log eventlog.Contents, selected func(namespace string) bool, from time.Time) *peer.Events {
 	answer, trust, since := &peer.Events{}, mirror.Trust{}, time.Now().Add(-eventlog.Window)
 	problem := func(namespace, text string) {
 		answer.Problems = append(answer.Problems, &protocol.Problem{Kind: eventsKind.Kind, Namespace: namespace, Message: text})
 	}
+	concerns := func(namespace string) bool {
+		return namespace == "" || (selected(namespace) && c.tenant.reaches(namespace))
+	}
 	for _, namespace := range c.g.EventNamespaces() {
 		source := log.Sources[namespace]
-		if namespace != "" && (!selected(namespace) || !c.tenant.reaches(namespace)) {
+		if !concerns(namespace) {
 			continue
 		}
 		switch {
@@ -97,6 +99,13 @@ func (c *view) eventCoverage(log eventlog.Contents, selected func(namespace stri
 		trust = trust.Join(mirror.Trust{ConfirmedAt: source.ConfirmedAt})
 		since = later(since, cmp.Or(source.CompleteSince, time.Now()))
 	}
+	for _, namespace := range slices.Sorted(maps.Keys(log.Dropped)) {
+		if at := log.Dropped[namespace]; !at.Before(from) && concerns(namespace) {
+			since = later(since, at)
+			problem(namespace, fmt.Sprintf("some in namespace %s up to %s were dropped, since a cluster keeps %d; ask since a later time",
+				cmp.Or(namespace, "*"), at.UTC().Format(time.RFC3339), eventlog.MaxEvents))
+		}
+	}
 	// An open watch proves nothing unless its connection is confirmed too.
 	trust = trust.Join(mirror.Trust{ConfirmedAt: c.status.AttemptedAt})
 	if c.status.Err != nil {
@@ -104,20 +113,6 @@ func (c *view) eventCoverage(log eventlog.Contents, selected func(namespace stri
 	}
 	answer.Freshness, answer.CompleteSince = freshness(c.status, trust), timestamp(since)
 	return answer
-}
-
-// addDrops says which of the selected Events there was no room for.
-func (c *view) addDrops(answer *peer.Events, log eventlog.Contents, selected func(namespace string) bool, since time.Time) {
-	for _, namespace := range slices.Sorted(maps.Keys(log.Dropped)) {
-		at := log.Dropped[namespace]
-		if at.Before(since) || (namespace != "" && (!selected(namespace) || !c.tenant.reaches(namespace))) {
-			continue
-		}
-		answer.CompleteSince = timestamp(later(answer.CompleteSince.AsTime(), at))
-		answer.Problems = append(answer.Problems, &protocol.Problem{Kind: eventsKind.Kind, Namespace: namespace, Message: fmt.Sprintf(
-			"some in namespace %s up to %s were dropped, since a cluster keeps %d; ask since a later time",
-			cmp.Or(namespace, "*"), at.UTC().Format(time.RFC3339), eventlog.MaxEvents)})
-	}
 }
 
 func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }

@@ -59,7 +59,7 @@ func listChanges(ctx context.Context, c *view, r *peer.HistoryRequest) (*peer.Cl
 		return nil, err
 	}
 	p := &historyPage{changeMatcher: newChangeMatcher(query.matcher(c), r.IncludeQuiet), request: r}
-	p.objects = c.changedObjects(p.appNames(), journal.Time(r.Since))
+	p.objects = c.changedObjects(p.App.Names(), journal.Time(r.Since))
 	concerned := p.concernsCluster(p.objects)
 	p.objects = slices.DeleteFunc(p.objects, func(o journal.Object) bool { return !p.matchesObject(journal.IdentityOf(o.Last)) })
 	p.placeCursor()
@@ -112,16 +112,15 @@ type hit struct {
 
 func (p *historyPage) findHits(ctx context.Context) (hits []hit, _ error) {
 	for i, o := range p.objects {
-		id, wanted := journal.IdentityOf(o.Last), map[int]bool(nil)
-		for j := range o.Entries {
+		id := journal.IdentityOf(o.Last)
+		var wanted []int
+		for j := len(o.Entries) - 1; j >= 0; j-- {
 			switch entry := &o.Entries[j]; {
 			case !p.inPage(entry.Time, id.ID) || !p.matchesEntry(id, entry) || !p.view.showsEntry(o, j):
 			case !p.needsState():
 				hits = append(hits, hit{entry.Time, i, j})
-			case wanted == nil:
-				wanted = map[int]bool{j: true}
 			default:
-				wanted[j] = true
+				wanted = append(wanted, j)
 			}
 		}
 		for j, change := range p.changesAt(o, wanted) {
@@ -142,19 +141,18 @@ func (p *historyPage) findHits(ctx context.Context) (hits []hit, _ error) {
 	return hits[:min(len(hits), int(p.request.Limit))], nil
 }
 
-// changesAt yields some of an object's changes, and undoes no more of them than it must.
-func (p *historyPage) changesAt(o journal.Object, wanted map[int]bool) iter.Seq2[int, journal.Change] {
+// changesAt yields an object's changes at some indexes, which must be newest first, and undoes no more of them than it must.
+func (p *historyPage) changesAt(o journal.Object, wanted []int) iter.Seq2[int, journal.Change] {
 	return func(yield func(int, journal.Change) bool) {
-		left := len(wanted)
-		if left == 0 {
+		if len(wanted) == 0 {
 			return
 		}
 		for i, change := range o.Backward(&p.view.manager.packer) {
-			if !wanted[i] {
+			if i != wanted[0] {
 				continue
 			}
-			left--
-			if !yield(i, change) || left == 0 {
+			wanted = wanted[1:]
+			if !yield(i, change) || len(wanted) == 0 {
 				return
 			}
 		}
@@ -166,14 +164,12 @@ func (p *historyPage) addFromJournal(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	wanted := map[int]map[int]bool{}
+	wanted := map[int][]int{}
 	for _, h := range hits {
 		if p.request.TimesOnly {
 			p.items = append(p.items, &protocol.Change{Time: timestamppb.New(h.time.Std())})
-		} else if wanted[h.object] == nil {
-			wanted[h.object] = map[int]bool{h.entry: true}
 		} else {
-			wanted[h.object][h.entry] = true
+			wanted[h.object] = append(wanted[h.object], h.entry)
 		}
 	}
 	for object, entries := range wanted {

@@ -65,7 +65,7 @@ func (c *view) extendSpan(span *historySpan, stored archive.Span) {
 
 func (p *historyPage) readArchive(ctx context.Context, from, to journal.Time) error {
 	selection := archive.Selection{
-		Cluster: p.view.id, Apps: p.appNames(), Quiet: p.request.IncludeQuiet,
+		Cluster: p.view.id, Apps: p.App.Names(), Namespaces: p.Namespace.Names(), Names: p.Name.Names(), Quiet: p.request.IncludeQuiet,
 		From: max(from, journal.Time(max(p.request.Since, p.request.Floor))), To: min(to, p.until),
 	}
 	if len(p.items) >= int(p.request.Limit) {
@@ -108,14 +108,8 @@ func (p *historyPage) readArchive(ctx context.Context, from, to journal.Time) er
 	})
 }
 
-// narrow lets the database apply the filters that it can. If the query names kinds, it returns those that match.
+// narrow lets the database apply the filter on kinds. If the query names any, it returns those that match.
 func (p *historyPage) narrow(ctx context.Context, selection *archive.Selection) (types map[store.GroupKind]*store.Type, _ error) {
-	if p.Namespace != nil {
-		selection.Namespaces = p.Namespace.Names()
-	}
-	if p.Name != nil {
-		selection.Names = p.Name.Names()
-	}
 	if p.Kinds == nil {
 		return nil, nil
 	}

@@ -27,20 +27,12 @@ func newChangeMatcher(m *matcher, quiet bool) *changeMatcher {
 	onState := *m
 	onState.kinds = map[store.GroupKind]bool{}
 	onState.Filter = &filter.Filter{Kinds: m.Kinds, Labels: m.Labels, Images: m.Images, Expression: m.Expression}
-	return &changeMatcher{matcher: m, quiet: quiet, onState: &onState}
-}
-
-// appNames returns the names under which the journal may have the query's apps, or nil for any.
-func (m *changeMatcher) appNames() []string {
-	if m.App == nil {
-		return nil
-	}
-	return m.App.Names()
+	return &changeMatcher{matcher: m, quiet: quiet, onState: &onState, pastKinds: map[string]bool{}}
 }
 
 // concernsCluster is false if the query names apps which the cluster does not have, and which no changed object was in.
 func (m *changeMatcher) concernsCluster(changed []journal.Object) (concerns bool) {
-	names := m.appNames()
+	names := m.App.Names()
 	if names == nil || len(changed) > 0 {
 		return true
 	}
@@ -61,9 +53,6 @@ func (m *changeMatcher) matchesType(t *store.Type) bool {
 	matches := false
 	for _, word := range m.Kinds {
 		if api := (mirror.API{Type: *t}); m.matchesGroup(t.Group) && api.Named(word) {
-			if m.pastKinds == nil {
-				m.pastKinds = map[string]bool{}
-			}
 			m.pastKinds[word], matches = true, true
 		}
 	}

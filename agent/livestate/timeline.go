@@ -39,7 +39,7 @@ func getLane(ctx context.Context, c *view, r *peer.LaneRequest) (*peer.Lane, err
 		return nil, err
 	}
 	p := &historyPage{changeMatcher: newChangeMatcher(query.matcher(c), false), request: &peer.HistoryRequest{Since: r.Since, Until: r.Until}}
-	p.objects = c.changedObjects(p.appNames(), l.since)
+	p.objects = c.changedObjects(p.App.Names(), l.since)
 	for _, o := range p.objects {
 		id := journal.IdentityOf(o.Last)
 		for i := range o.Entries {

@@ -81,7 +81,7 @@ func explain(ctx context.Context, c *view, r *peer.FindingsRequest) (*peer.Findi
 	if len(causes) > 0 {
 		answer.Problems = append(answer.Problems, e.eventProblems(namespaces)...)
 	}
-	changes := &changeFinder{view: c, values: r.Values}
+	changes := newChangeFinder(c, r.Values)
 	for _, one := range causes[:min(len(causes), maxFindings)] {
 		item := one.summary(c.id)
 		if !r.Brief {

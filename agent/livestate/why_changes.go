@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/shoal-fleet/shoal/agent/internal/diagnosis"
@@ -75,27 +76,20 @@ func failingSince(entries []journal.Entry) (at journal.Time, seen bool) {
 type changeFinder struct {
 	*view
 	values bool
-	// changed has the objects that people and tools write, and no controller owns.
-	changed []journal.Object
-	loaded  bool
+	// changed gives the objects that people and tools write, and no controller owns.
+	changed func() []journal.Object
 	// made has the changes of each object that has been looked into, newest first.
 	made map[*store.Record][]*protocol.Change
 }
 
-// candidate is a change, and how much less likely than others it is to matter.
-type candidate struct {
-	*protocol.Change
-	remoteness int
-}
-
-func (x *changeFinder) load() {
-	if !x.loaded {
-		x.loaded, x.made = true, map[*store.Record][]*protocol.Change{}
-		x.changed = slices.DeleteFunc(x.changedObjects(nil, 0), func(o journal.Object) bool {
+func newChangeFinder(c *view, values bool) *changeFinder {
+	changed := sync.OnceValue(func() []journal.Object {
+		return slices.DeleteFunc(c.changedObjects(nil, 0), func(o journal.Object) bool {
 			kind := o.Last.Type.GroupKind
 			return !o.Last.Owners.IsZero() && !o.Last.Tracked() && kind != store.Secrets && kind.Kind != "ConfigMap"
 		})
-	}
+	})
+	return &changeFinder{view: c, values: values, changed: changed, made: map[*store.Record][]*protocol.Change{}}
 }
 
 // before gives the changes just before a cause's objects failed. If there were none, it gives the last that there was.
@@ -103,7 +97,6 @@ func (x *changeFinder) before(ctx context.Context, c *cause) (changes []*protoco
 	if x.journal == nil {
 		return nil, "Changes are not known, since " + errNoHistory.Error(), nil
 	}
-	x.load()
 	first, last := cmp.Or(c.findings[0].Since, time.Now()), time.Time{}
 	related, apps := map[store.Key]bool{}, map[string]bool{}
 	for _, f := range c.findings {
@@ -112,24 +105,22 @@ func (x *changeFinder) before(ctx context.Context, c *cause) (changes []*protoco
 			related[key] = true
 		}
 	}
-	candidates, err := x.candidates(ctx, apps, related, last.Add(changeSlack))
+	changes, err := x.candidates(ctx, apps, related, last.Add(changeSlack))
 	if err != nil {
 		return nil, "", err
 	}
 	start := first.Add(-changeLead)
-	slices.SortFunc(candidates, func(a, b candidate) int { return peer.CompareChanges(a.Change, b.Change) })
-	if old := slices.IndexFunc(candidates, func(c candidate) bool { return c.Time.AsTime().Before(start) }); old >= 0 {
-		candidates = candidates[:max(old, 1)]
+	slices.SortFunc(changes, peer.CompareChanges)
+	if old := slices.IndexFunc(changes, func(c *protocol.Change) bool { return c.Time.AsTime().Before(start) }); old >= 0 {
+		changes = changes[:max(old, 1)]
 	}
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return a.remoteness - b.remoteness })
-	for _, c := range candidates[:min(len(candidates), peer.MaxCauseChanges)] {
-		changes = append(changes, c.Change)
-	}
+	slices.SortStableFunc(changes, func(a, b *protocol.Change) int { return remoteness(a, related) - remoteness(b, related) })
+	changes = changes[:min(len(changes), peer.MaxCauseChanges)]
 	slices.SortFunc(changes, peer.CompareChanges)
 	return changes, x.note(changes, start, last, related), nil
 }
 
-func (x *changeFinder) candidates(ctx context.Context, apps map[string]bool, related map[store.Key]bool, until time.Time) (all []candidate, _ error) {
+func (x *changeFinder) candidates(ctx context.Context, apps map[string]bool, related map[store.Key]bool, until time.Time) (all []*protocol.Change, _ error) {
 	var matchers []*changeMatcher
 	for app := range apps {
 		query, err := NewQuery(&protocol.SearchRequest{App: app})
@@ -138,7 +129,7 @@ func (x *changeFinder) candidates(ctx context.Context, apps map[string]bool, rel
 		}
 		matchers = append(matchers, newChangeMatcher(query.matcher(x.view), false))
 	}
-	for _, o := range x.changed {
+	for _, o := range x.changed() {
 		id := journal.IdentityOf(o.Last)
 		inApp := func(m *changeMatcher) bool { return m.matchesApps(id, &o.Entries[len(o.Entries)-1]) }
 		if !related[id.Key()] && !slices.ContainsFunc(matchers, inApp) {
@@ -146,7 +137,7 @@ func (x *changeFinder) candidates(ctx context.Context, apps map[string]bool, rel
 		}
 		for _, change := range x.changesOf(o) {
 			if !change.Time.AsTime().After(until) {
-				all = append(all, candidate{change, remoteness(change, related[id.Key()])})
+				all = append(all, change)
 			}
 		}
 		if ctx.Err() != nil {
@@ -156,12 +147,14 @@ func (x *changeFinder) candidates(ctx context.Context, apps map[string]bool, rel
 	return all, nil
 }
 
-// remoteness keeps an autoscaler, or a release that touches many objects, from hiding the change to what has failed.
-func remoteness(change *protocol.Change, related bool) int {
+// remoteness says how much less likely than others a change is to matter. It keeps an
+// autoscaler, or a release that touches many objects, from hiding the change to what has failed.
+func remoteness(change *protocol.Change, related map[store.Key]bool) int {
+	key := store.Key{GroupKind: store.GroupKind{Group: change.Group, Kind: change.Kind}, Namespace: change.Namespace, Name: change.Name}
 	switch {
 	case len(change.Changes) == 1 && change.Changes[0].Path == "spec.replicas":
 		return 2
-	case !related:
+	case !related[key]:
 		return 1
 	}
 	return 0

@@ -139,7 +139,5 @@ func (e *evidence) problems() []*protocol.Problem {
 func (e *evidence) eventProblems(namespaces map[string]bool) []*protocol.Problem {
 	e.eventsAt(store.Key{})
 	selected := func(namespace string) bool { return namespaces[namespace] }
-	coverage := e.eventCoverage(e.log, selected)
-	e.addDrops(coverage, e.log, selected, time.Now().Add(-eventLead))
-	return coverage.Problems
+	return e.eventCoverage(e.log, selected, time.Now().Add(-eventLead)).Problems
 }
