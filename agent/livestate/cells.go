@@ -54,9 +54,6 @@ const cellBytes = 160
 func (m *matcher) addCells(r *store.Record, resource *protocol.Resource) (bytes int64) {
 	p, known := m.printers[r.Type]
 	if !known {
-		if m.printers == nil {
-			m.printers = map[*store.Type]*printer.Printer{}
-		}
 		p = m.view.printerOf(r.Type)
 		m.printers[r.Type] = p
 	}

@@ -270,8 +270,7 @@ func (r *liveRead) startingVersions() ([]string, error) {
 
 // supervise says when all watches are open, and ends them once the scope or the settings may have changed.
 func (r *liveRead) supervise(ctx context.Context, opened <-chan struct{}) error {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
+	ticks := time.Tick(time.Second)
 	for waiting := len(r.namespaces); r.syncer.current.Load().Mirror == r.g.Mirror; {
 		select {
 		case <-opened:
@@ -280,7 +279,7 @@ func (r *liveRead) supervise(ctx context.Context, opened <-chan struct{}) error 
 					return err
 				}
 			}
-		case <-ticker.C:
+		case <-ticks:
 			if err := r.sieve.reconcile(ctx); err != nil {
 				return err
 			}

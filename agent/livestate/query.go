@@ -46,7 +46,10 @@ type matcher struct {
 }
 
 func (q *Query) matcher(v *view) *matcher {
-	m := &matcher{Filter: &filter.Filter{}, view: v, store: v.g.Store()}
+	m := &matcher{
+		Filter: &filter.Filter{}, view: v, store: v.g.Store(), images: map[store.List]bool{}, kinds: map[store.GroupKind]bool{},
+		printers: map[*store.Type]*printer.Printer{}, appOfRoot: map[*store.Record]*app{},
+	}
 	if q != nil {
 		m.Filter = q.filter
 	}
@@ -97,9 +100,6 @@ func (m *matcher) matchesKind(kind store.GroupKind) bool {
 		if api == nil {
 			api = &mirror.API{Type: store.Type{GroupKind: kind}}
 		}
-		if m.kinds == nil {
-			m.kinds = map[store.GroupKind]bool{}
-		}
 		verdict = slices.ContainsFunc(m.Kinds, api.Named)
 		m.kinds[kind] = verdict
 	}
@@ -132,9 +132,6 @@ func (m *matcher) matchesImages(images store.List) bool {
 	if !known {
 		for image := range images.Images() {
 			verdict = verdict || m.Images.Match(image.Name, image.Digest)
-		}
-		if m.images == nil {
-			m.images = map[store.List]bool{}
 		}
 		m.images[images] = verdict
 	}
@@ -200,9 +197,6 @@ func (m *matcher) appName(r *store.Record) string {
 
 // appOf returns nil for a root that has just left the store.
 func (m *matcher) appOf(root *store.Record) *app {
-	if m.appOfRoot == nil {
-		m.appOfRoot = map[*store.Record]*app{}
-	}
 	if m.appOfRoot[root] == nil {
 		m.store.Read(func(v store.View) {
 			for _, a := range m.view.appsNamed(v, root.App.String()).apps {

@@ -190,18 +190,16 @@ func (s *sieve) reconcile(ctx context.Context) (err error) {
 			err = errors.Join(err, s.withdraw(key))
 		}
 	}
-	entered := map[string]map[store.Key]bool{}
+	entered, namespaces := map[store.Key]bool{}, map[string]bool{}
 	for _, r := range s.inApps() {
 		// A later version is still to come as an event.
 		if key := r.Key(); !s.known[key] && versionNumber(r.ResourceVersion()) <= versionNumber(s.versions[s.sourceOf(key)]) {
-			if entered[key.Namespace] == nil {
-				entered[key.Namespace] = map[store.Key]bool{}
-			}
-			entered[key.Namespace][key], s.known[key] = true, true
+			entered[key], s.known[key] = true, true
+			namespaces[key.Namespace] = true
 		}
 	}
-	for namespace, keys := range entered {
-		err = errors.Join(err, s.introduce(ctx, namespace, keys))
+	for namespace := range namespaces {
+		err = errors.Join(err, s.introduce(ctx, namespace, entered))
 	}
 	return err
 }

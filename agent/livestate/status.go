@@ -93,8 +93,7 @@ type SyncResult struct {
 func (c *Cache) WaitForSync(ctx context.Context) ([]SyncResult, error) {
 	c.Start()
 	// A cache that is replaced while it syncs announces nothing, hence the ticker.
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
+	ticks := time.Tick(time.Second)
 	for {
 		var changed <-chan struct{}
 		if g := c.syncer.current.Load(); g != nil {
@@ -108,7 +107,7 @@ func (c *Cache) WaitForSync(ctx context.Context) ([]SyncResult, error) {
 		}
 		select {
 		case <-changed:
-		case <-ticker.C:
+		case <-ticks:
 		case <-c.syncer.ctx.Done():
 		case <-ctx.Done():
 			return nil, fmt.Errorf("%w: %w", ctx.Err(), err)

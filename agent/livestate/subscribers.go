@@ -1,6 +1,7 @@
 package livestate
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -63,10 +64,7 @@ func (s *subscribers) take(from *subscriber) (map[store.Key]*notice, bool) {
 }
 
 func (s *subscribers) notify(change store.Change) {
-	last := change.New
-	if last == nil {
-		last = change.Old
-	}
+	last := cmp.Or(change.New, change.Old)
 	key := last.Key()
 	s.mu.Lock()
 	defer s.mu.Unlock()

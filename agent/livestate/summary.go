@@ -39,14 +39,12 @@ type summaries struct {
 	basis        summaryBasis
 	entries      map[string]*summaryEntry
 	sorted       []*AppSummary
-	// expires is the earliest of the entries'.
-	expires deadline
-	// due is expires for those who must not wait for the lock, or nil.
-	due atomic.Pointer[deadline]
+	// expires is the earliest of the entries', or nil. It is read without the lock.
+	expires atomic.Pointer[deadline]
 }
 
 func (s *summaries) expired() bool {
-	due := s.due.Load()
+	due := s.expires.Load()
 	return due != nil && due.passed()
 }
 
@@ -112,7 +110,7 @@ func (s *summaries) of(c *view) []*AppSummary {
 	applications, now := c.applications.Load(), summaryBasis{c.g, c.status.Catalog, staleFeeds(c.status)}
 	var revisions map[string]uint64
 	c.g.Store().Read(func(v store.View) {
-		if v.AppsRevision() != s.revision || applications != s.applications || now != s.basis || s.expires.passed() {
+		if v.AppsRevision() != s.revision || applications != s.applications || now != s.basis || s.expired() {
 			s.revision, revisions = v.AppsRevision(), make(map[string]uint64, len(s.entries))
 			maps.Insert(revisions, v.Apps())
 		}
@@ -127,9 +125,6 @@ func (s *summaries) of(c *view) []*AppSummary {
 	}
 	changed := s.refresh(c, revisions, *applications, now != s.basis)
 	s.applications, s.basis = applications, now
-	if s.due.Store(nil); !s.expires.IsZero() {
-		s.due.Store(new(s.expires))
-	}
 	if changed {
 		s.sorted = make([]*AppSummary, 0, len(s.entries))
 		for _, name := range slices.Sorted(maps.Keys(s.entries)) {
@@ -143,24 +138,24 @@ func (s *summaries) refresh(c *view, revisions map[string]uint64, applications m
 	if s.entries == nil {
 		s.entries = map[string]*summaryEntry{}
 	}
-	s.expires = deadline{}
+	var expires deadline
 	for name, revision := range revisions {
-		entry := s.entries[name]
-		if entry == nil {
+		entry, known := s.entries[name]
+		if !known {
 			entry = &summaryEntry{}
 			s.entries[name] = entry
-		} else if !all && entry.revision == revision && entry.application == applications[name] && !entry.adopts && !entry.expires.passed() {
-			s.expires.advanceTo(entry.expires.Time)
-			continue
 		}
-		entry.revision, entry.application = revision, applications[name]
-		var apps []*AppSummary
-		c.g.Store().Read(func(v store.View) { apps, entry.adopts, entry.expires = c.summarize(v, name) })
-		s.expires.advanceTo(entry.expires.Time)
-		if !slices.EqualFunc(apps, entry.apps, (*AppSummary).equal) {
-			entry.apps, changed = apps, true
+		if !known || all || entry.revision != revision || entry.application != applications[name] || entry.adopts || entry.expires.passed() {
+			entry.revision, entry.application = revision, applications[name]
+			var apps []*AppSummary
+			c.g.Store().Read(func(v store.View) { apps, entry.adopts, entry.expires = c.summarize(v, name) })
+			if !slices.EqualFunc(apps, entry.apps, (*AppSummary).equal) {
+				entry.apps, changed = apps, true
+			}
 		}
+		expires.advanceTo(entry.expires.Time)
 	}
+	s.expires.Store(&expires)
 	before := len(s.entries)
 	maps.DeleteFunc(s.entries, func(name string, _ *summaryEntry) bool { _, exists := revisions[name]; return !exists })
 	return changed || len(s.entries) != before

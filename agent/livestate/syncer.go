@@ -92,8 +92,6 @@ func (s *syncer) begin(snapshot *snapshotHeader) bool {
 	} else {
 		g = s.build(snapshot.Seed, snapshot.RootsOnly)
 		g.spec = snapshot.Spec
-	}
-	if snapshot != nil {
 		// The journal's limit follows the store's size, and nothing may answer before it is whole.
 		s.next.Store(g)
 		for _, restore := range snapshot.sections {

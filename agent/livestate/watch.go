@@ -56,8 +56,7 @@ func (c *Cache) Watch(ctx context.Context, query *Query, options WatchOptions, d
 	if err := w.sendState(ctx); err != nil {
 		return err
 	}
-	staleChecks := time.NewTicker(staleCheckInterval)
-	defer staleChecks.Stop()
+	staleChecks := time.Tick(staleCheckInterval)
 	var pause <-chan time.Time
 	for wakeups := sub.wakeups; ; {
 		var err error
@@ -67,7 +66,7 @@ func (c *Cache) Watch(ctx context.Context, query *Query, options WatchOptions, d
 			wakeups, pause = nil, time.After(coalesceTime)
 		case <-pause:
 			wakeups = sub.wakeups
-		case <-staleChecks.C:
+		case <-staleChecks:
 			err = w.sendStaleness(ctx)
 		case <-ctx.Done():
 			err = ctx.Err()
