@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/shoal-fleet/shoal/agent/internal/archive"
+	"github.com/shoal-fleet/shoal/agent/internal/journal"
 	"github.com/shoal-fleet/shoal/agent/internal/mirror"
 	"github.com/shoal-fleet/shoal/agent/internal/store"
 	"github.com/shoal-fleet/shoal/internal/budget"
@@ -37,11 +38,11 @@ func (p *past) orArchive(ctx context.Context, which archive.Objects) error {
 	}
 	p.archived, p.states, p.span = true, map[string]pastState{}, historySpan{since: stored.Since, gaps: stored.Gaps}
 	which.Cluster = p.id
-	err = lasting.At(ctx, which, p.at, func(s archive.Sighting) error {
-		if !p.showsPast(s.Object.Key(), s.App) {
+	err = lasting.At(ctx, which, p.at, func(id journal.Identity, s archive.Sighting) error {
+		if !p.showsPast(id.Key(), s.App) {
 			return nil
 		}
-		p.states[s.Object.ID] = pastState{id: s.Object, state: s.State, health: s.Health}
+		p.states[id.ID] = pastState{id: id, state: s.State, health: s.Health}
 		return budget.Draw(ctx, int64(len(s.State.Data)))
 	})
 	if _, failed := errors.AsType[archive.ReadError](err); failed {

@@ -106,15 +106,14 @@ func (a *Archive) Run(ctx context.Context, owned iter.Seq[Source]) {
 			}
 		})
 	}
-	ticker := time.NewTicker(flushInterval)
-	defer ticker.Stop()
+	ticks := time.Tick(flushInterval)
 	for ctx.Err() == nil {
 		before, worst := writers, progress{}
 		writers = make(map[*journal.Journal]*writer, len(before))
 		for source := range owned {
 			w := before[source.Journal]
 			if w == nil {
-				w = newWriter(a)
+				w = &writer{Archive: a}
 			}
 			writers[source.Journal] = w
 			delete(before, source.Journal)
@@ -128,7 +127,7 @@ func (a *Archive) Run(ctx context.Context, owned iter.Seq[Source]) {
 			start(w, w.finish)
 		}
 		select {
-		case <-ticker.C:
+		case <-ticks:
 		case <-ctx.Done():
 		}
 	}

@@ -96,14 +96,11 @@ func (b *batch) begin(ctx context.Context, updates []update) (map[string]*latest
 		})
 	first.Queue("SELECT "+latestColumns+" FROM shoal_objects o WHERE cluster = $1 AND uid = ANY($2)", b.Cluster.ID, ids).
 		Query(func(rows pgx.Rows) error {
-			for rows.Next() {
-				row, err := scanLatest(rows)
-				if err != nil {
-					return err
-				}
+			found, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (*latest, error) { return scanLatest(row) })
+			for _, row := range found {
 				stored[row.id.ID] = row
 			}
-			return rows.Err()
+			return err
 		})
 	return stored, b.tx.SendBatch(ctx, &first).Close()
 }
@@ -131,7 +128,7 @@ func (b *batch) add(ctx context.Context, u *update, stored *latest) error {
 	case u.unwatched:
 		b.queued.Queue("UPDATE shoal_objects SET gone = true, changed_at = $3 WHERE cluster = $1 AND uid = $2", b.Cluster.ID, u.id, u.foundAt.Std())
 	case u.history.Last == nil:
-		err = row.bridge(ctx, u, stored, sighting{})
+		err = row.bridge(ctx, u, stored, Sighting{})
 	case len(u.history.Entries) == 0:
 		err = row.addUnchanged(ctx, u, stored)
 	case first < len(u.history.Entries):

@@ -34,14 +34,14 @@ func (w *objectWrite) toJSON(state journal.State) (journal.State, error) {
 func (w *objectWrite) addUnchanged(ctx context.Context, u *update, stored *latest) (err error) {
 	record := u.history.Last
 	w.id = journal.IdentityOf(record)
-	is := sighting{health: record.Health}
-	w.Mirror.Store().Read(func(v store.View) { is.app = journal.AppOf(v.Root(record)) })
-	if is.state, err = w.toJSON(journal.StateOf(record, &store.Unpacker{Packer: w.Mirror.Digester().Packer})); err != nil {
+	is := Sighting{Health: record.Health}
+	w.Mirror.Store().Read(func(v store.View) { is.App = journal.AppOf(v.Root(record)) })
+	if is.State, err = w.toJSON(journal.StateOf(record, &store.Unpacker{Packer: w.Mirror.Digester().Packer})); err != nil {
 		return err
 	}
 	if stored == nil && !u.added {
-		w.setLatest(foundChange(w.id, u.foundAt, sighting{}, is), pack(is.state))
-		w.noteApp(is.app)
+		w.setLatest(foundChange(w.id, u.foundAt, Sighting{}, is), pack(is.State))
+		w.noteApp(is.App)
 		return nil
 	}
 	return w.bridge(ctx, u, stored, is)
@@ -62,9 +62,6 @@ func (w *objectWrite) addEntries(ctx context.Context, u *update, stored *latest,
 		// This leaves a microsecond for a change that is found before these.
 		change.Time = max(change.Time, w.floor+journal.Time(i-first)+2)
 		w.addChange(change)
-		if change.Moved {
-			w.moveDescendants(change.App)
-		}
 		if oldest = change; i == first {
 			break
 		}
@@ -73,17 +70,17 @@ func (w *objectWrite) addEntries(ctx context.Context, u *update, stored *latest,
 		return nil
 	}
 	u.foundAt = min(u.foundAt, oldest.Time-1)
-	return w.bridge(ctx, u, stored, sighting{oldest.Before, oldest.Previous, oldest.AppBefore()})
+	return w.bridge(ctx, u, stored, Sighting{oldest.Before, oldest.Previous, oldest.AppBefore()})
 }
 
 // bridge adds a found change from the object's row to a later sighting, if something lies between them.
-func (w *objectWrite) bridge(ctx context.Context, u *update, stored *latest, is sighting) error {
-	var was sighting
+func (w *objectWrite) bridge(ctx context.Context, u *update, stored *latest, is Sighting) error {
+	var was Sighting
 	switch {
 	case stored == nil && !u.added, stored != nil && stored.at >= u.foundAt:
 		return nil
 	case stored == nil || stored.gone:
-	case is.state.Data != nil && is.version() == stored.version:
+	case is.State.Data != nil && is.version() == stored.version:
 		return nil
 	default:
 		var packed []byte
@@ -94,15 +91,12 @@ func (w *objectWrite) bridge(ctx context.Context, u *update, stored *latest, is 
 			return err
 		}
 		// A row that is damaged must not stop the writing of all others.
-		if was.state, err = unpack(packed, whole); err != nil {
-			was.state = journal.State{Encoding: journal.MetadataOnly, Data: []byte("{}")}
+		if was.State, err = unpack(packed, whole); err != nil {
+			was.State = journal.State{Encoding: journal.MetadataOnly, Data: []byte("{}")}
 		}
-		was.health, was.app = stored.health, stored.app
+		was.Health, was.App = stored.health, stored.app
 	}
-	change := foundChange(w.id, u.foundAt, was, is)
-	if w.addChange(change); change.Moved {
-		w.moveDescendants(change.App)
-	}
+	w.addChange(foundChange(w.id, u.foundAt, was, is))
 	return nil
 }
 
@@ -115,6 +109,9 @@ func (w *objectWrite) addChange(change journal.Change) {
 	w.noteApp(change.Former)
 	if change.Time >= w.horizon() {
 		w.changes, w.bytes = append(w.changes, changeRow(w.Cluster.ID, change, packed)), w.bytes+len(packed)
+	}
+	if change.Moved {
+		w.moveDescendants(change.App)
 	}
 }
 

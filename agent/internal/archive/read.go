@@ -13,7 +13,6 @@ import (
 
 	"github.com/shoal-fleet/shoal/agent/internal/journal"
 	"github.com/shoal-fleet/shoal/agent/internal/mirror"
-	"github.com/shoal-fleet/shoal/internal/health"
 )
 
 const (
@@ -159,16 +158,8 @@ type Objects struct {
 	Name      string
 }
 
-// Sighting is an object as it was.
-type Sighting struct {
-	Object journal.Identity
-	State  journal.State
-	Health health.Status
-	App    journal.App
-}
-
 // At gives visit each of some objects that existed at a time. That is the state before its next change, or else its latest.
-func (a *Archive) At(ctx context.Context, which Objects, at journal.Time, visit func(Sighting) error) error {
+func (a *Archive) At(ctx context.Context, which Objects, at journal.Time, visit func(journal.Identity, Sighting) error) error {
 	const query = "SELECT " + latestColumns + `, coalesce(c.type, ''), coalesce(c.previous_health, o.health),
 			coalesce(c.former_app, c.app, o.app), coalesce(c.former_origin, c.app_origin, o.app_origin),
 			coalesce(c.whole, o.whole), coalesce(c.whole_before, o.whole), coalesce(c.state, o.state), c.undo
@@ -188,6 +179,6 @@ func (a *Archive) At(ctx context.Context, which Objects, at journal.Time, visit 
 		if err := cmp.Or(err, damage); err != nil {
 			return readError(err)
 		}
-		return visit(Sighting{stored.id, change.Before, healthOf(status), appOf(app, origin)})
+		return visit(stored.id, Sighting{change.Before, healthOf(status), appOf(app, origin)})
 	}, query, text(which.Cluster), at.Std(), texts(which.Apps), texts(which.IDs), text(which.Name))
 }

@@ -60,33 +60,33 @@ func (u *update) firstNew(stored *latest) int {
 	return len(entries)
 }
 
-// sighting is an object as it was seen at some time. Its state is JSON.
-type sighting struct {
-	state  journal.State
-	health health.Status
-	app    journal.App
+// Sighting is an object as it was seen at some time. Its state is JSON.
+type Sighting struct {
+	State  journal.State
+	Health health.Status
+	App    journal.App
 }
 
-func (s sighting) version() uint64 {
-	return gjson.GetBytes(s.state.Data, "metadata.resourceVersion").Uint()
+func (s Sighting) version() uint64 {
+	return gjson.GetBytes(s.State.Data, "metadata.resourceVersion").Uint()
 }
 
 // foundChange leads from one sighting to another. Either may have no data.
-func foundChange(id journal.Identity, at journal.Time, was, is sighting) journal.Change {
-	change := journal.Change{Object: id, Before: was.state, After: is.state, Entry: journal.Entry{
-		Time: at, Type: journal.Modified, Version: is.version(), Health: is.health, Previous: was.health, App: is.app, Found: true,
+func foundChange(id journal.Identity, at journal.Time, was, is Sighting) journal.Change {
+	change := journal.Change{Object: id, Before: was.State, After: is.State, Entry: journal.Entry{
+		Time: at, Type: journal.Modified, Version: is.version(), Health: is.Health, Previous: was.Health, App: is.App, Found: true,
 	}}
 	switch {
-	case was.state.Data == nil:
+	case was.State.Data == nil:
 		change.Type = journal.Added
-	case is.state.Data == nil:
-		change.Type, change.Version, change.App = journal.Deleted, was.version(), was.app
-	case was.app != is.app:
-		change.Moved, change.Former = true, was.app
+	case is.State.Data == nil:
+		change.Type, change.Version, change.App = journal.Deleted, was.version(), was.App
+	case was.App != is.App:
+		change.Moved, change.Former = true, was.App
 	// A Secret's values, and whatever was not kept, may have changed without showing.
-	case was.health == is.health && id.Type.GroupKind != store.Secrets && was.state.Encoding == store.JSON && is.state.Encoding == store.JSON:
+	case was.Health == is.Health && id.Type.GroupKind != store.Secrets && was.State.Encoding == store.JSON && is.State.Encoding == store.JSON:
 		change.Noise = true
-		document.Diff(document.JSON(was.state.Data), document.JSON(is.state.Data), func(path document.Path, _, _ document.Value) bool {
+		document.Diff(document.JSON(was.State.Data), document.JSON(is.State.Data), func(path document.Path, _, _ document.Value) bool {
 			change.Noise = journal.IsVersion(path) || journal.IsHeartbeat(path)
 			return change.Noise
 		})

@@ -45,8 +45,6 @@ type writer struct {
 	changedAt time.Time
 }
 
-func newWriter(a *Archive) *writer { return &writer{Archive: a} }
-
 // offer gives the writer its cluster's latest cache. If a flush is due, the caller must start one.
 func (w *writer) offer(source Source) (_ progress, due bool) {
 	w.mu.Lock()

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/shoal-fleet/shoal/agent/internal/store"
+	"github.com/shoal-fleet/shoal/internal/pause"
 )
 
 const (
@@ -76,9 +77,7 @@ func New() *Log {
 
 // Claim waits until no other mirror writes to the log, and empties it if it was of another server.
 func (l *Log) Claim(ctx context.Context, server string) (release func(), err error) {
-	select {
-	case l.writer <- struct{}{}:
-	case <-ctx.Done():
+	if !pause.Send(ctx, l.writer, struct{}{}) {
 		return nil, ctx.Err()
 	}
 	if l.Contents(time.Now()).Server != server {

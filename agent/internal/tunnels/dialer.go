@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"net"
-	"slices"
 	"sync"
 	"time"
 
@@ -31,14 +29,13 @@ var (
 type Dialer struct {
 	peer.UnimplementedTunnelsServer
 	stopping <-chan struct{}
-
-	mu   sync.Mutex
-	hubs map[*tunnel.Session]struct{}
+	// hubs has a *tunnel.Session as each key.
+	hubs sync.Map
 }
 
 // NewDialer returns a Dialer whose calls end when stopping is closed.
 func NewDialer(stopping <-chan struct{}) *Dialer {
-	return &Dialer{stopping: stopping, hubs: map[*tunnel.Session]struct{}{}}
+	return &Dialer{stopping: stopping}
 }
 
 // Carry keeps one hub's session.
@@ -48,16 +45,12 @@ func (d *Dialer) Carry(stream peer.Tunnels_CarryServer) error {
 	session := tunnel.NewSession(peer.Bytes(stream, cancel), true)
 	// Closing a session waits for its reader, which only the return of this call sets free.
 	go session.Wait(ctx)
-	d.mu.Lock()
-	d.hubs[session] = struct{}{}
-	d.mu.Unlock()
+	d.hubs.Store(session, true)
+	defer d.hubs.Delete(session)
 	select {
 	case <-ctx.Done():
 	case <-d.stopping:
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	delete(d.hubs, session)
 	return nil
 }
 
@@ -87,10 +80,11 @@ func (d *Dialer) Dial(ctx context.Context, cluster string) (net.Conn, error) {
 	}
 }
 
-func (d *Dialer) sessions() []*tunnel.Session {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return slices.Collect(maps.Keys(d.hubs))
+func (d *Dialer) sessions() (sessions []*tunnel.Session) {
+	for session := range d.hubs.Range {
+		sessions = append(sessions, session.(*tunnel.Session))
+	}
+	return sessions
 }
 
 func keepAsking(ctx context.Context, hub *tunnel.Session, cluster string, won chan<- net.Conn) {
