@@ -73,7 +73,7 @@ func (c *Cache) Diff(ctx context.Context, request *protocol.TargetsRequest, comp
 		}
 	}
 	d.lookups, d.decoding = newLookups(ctx, v), semaphore.NewWeighted(decodedAtOnce)
-	defer d.lookups.close()
+	defer d.lookups.stop(nil)
 
 	items, failures := make([]*protocol.ObjectDiff, len(a.pairings)), make([]error, len(a.pairings))
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -233,8 +233,7 @@ func (d *differ) laggingKinds() []*protocol.Problem {
 	var problems []*protocol.Problem
 	for _, f := range d.view.status.Feeds {
 		if !f.Hidden && !explained[f.Scope] && d.view.status.Stale(f.Trust) && len(problems) < maxNamed {
-			problems = append(problems,
-				&protocol.Problem{Group: f.Group, Kind: f.Kind, Namespace: f.Namespace, Message: "its data is not current"})
+			problems = append(problems, problemIn(f.Scope, "its data is not current"))
 		}
 	}
 	return problems

@@ -38,8 +38,6 @@ func newLookups(ctx context.Context, v *view) *lookups {
 	return l
 }
 
-func (l *lookups) close() { l.stop(nil) }
-
 func (l *lookups) bounded(read func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(l.ctx, lookupTimeout)
 	defer cancel()

@@ -168,8 +168,7 @@ func (a *pairedApp) problems(failures []error) []*protocol.Problem {
 	for i, err := range failures {
 		if key := a.pairings[i].key; err != nil && !told[key.GroupKind] {
 			told[key.GroupKind] = true
-			message := store.Text(key.Name + ": " + err.Error())
-			problems = append(problems, &protocol.Problem{Group: key.Group, Kind: key.Kind, Namespace: key.Namespace, Message: message})
+			problems = append(problems, problemIn(store.Scope{GroupKind: key.GroupKind, Namespace: key.Namespace}, key.Name+": "+err.Error()))
 		}
 	}
 	return append(problems, a.view.g.problems(a.view.status, nil)...)

@@ -73,9 +73,7 @@ func (p *past) checkSpan(needs func(store.Scope) bool) (problems []*protocol.Pro
 		if gap.Scope.Kind == "" || needs(gap.Scope) {
 			return nil, invalid("the history of cluster %s has a gap then: %s; ask for a time outside it", p.id, unseen)
 		} else if len(problems) < maxProblems {
-			problems = append(problems, &protocol.Problem{
-				Group: gap.Scope.Group, Kind: gap.Scope.Kind, Namespace: gap.Scope.Namespace, Message: unseen,
-			})
+			problems = append(problems, problemIn(gap.Scope, unseen))
 		}
 	}
 	return append(problems, p.span.problems...), nil

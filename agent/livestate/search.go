@@ -71,7 +71,8 @@ func (c *Cache) Search(ctx context.Context, query *Query, after *protocol.Resour
 	if err := budget.Draw(ctx, int64(len(records))*nodeBytes); err != nil {
 		return nil, err
 	}
-	page.Counts = tally.counts()
+	tally.flush()
+	page.Counts = tally.totals
 	if err := m.fill(ctx, page, records); err != nil {
 		return nil, err
 	}

@@ -136,9 +136,7 @@ func (g *generation) problems(s *mirror.Status, relevant func(store.Scope) bool)
 		case len(problems) == maxProblems:
 			omitted++
 		default:
-			problems = append(problems, &protocol.Problem{
-				Group: scope.Group, Kind: scope.Kind, Namespace: scope.Namespace, Message: store.Text(message),
-			})
+			problems = append(problems, problemIn(scope, message))
 		}
 	}
 	for _, problem := range s.Problems {
@@ -153,6 +151,10 @@ func (g *generation) problems(s *mirror.Status, relevant func(store.Scope) bool)
 		problems = append(problems, &protocol.Problem{Message: fmt.Sprintf("and %d more", omitted)})
 	}
 	return problems
+}
+
+func problemIn(scope store.Scope, message string) *protocol.Problem {
+	return &protocol.Problem{Group: scope.Group, Kind: scope.Kind, Namespace: scope.Namespace, Message: store.Text(message)}
 }
 
 func freshness(s *mirror.Status, trust mirror.Trust) *protocol.Freshness {

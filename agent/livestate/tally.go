@@ -71,11 +71,6 @@ func (t *tally) flush() {
 	t.keys, t.run = nil, 0
 }
 
-func (t *tally) counts() map[string]uint32 {
-	t.flush()
-	return t.totals
-}
-
 // keysOf returns what an object counts under.
 func (m *matcher) keysOf(r *store.Record) (keys []string, _ error) {
 	switch m.CountBy {

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -33,10 +34,8 @@ func (l *Latest) Cache(id string) (*livestate.Cache, error) {
 		return s.Cache, nil
 	case !known:
 		return nil, &livestate.FilteredError{Cluster: id}
-	case s.Refused != "":
-		return nil, &livestate.NotSyncedError{Cluster: id, Cause: errors.New(s.Refused)}
-	case s.Delayed != "":
-		return nil, &livestate.NotSyncedError{Cluster: id, Cause: errors.New(s.Delayed)}
+	case s.Refused != "" || s.Delayed != "":
+		return nil, &livestate.NotSyncedError{Cluster: id, Cause: errors.New(cmp.Or(s.Refused, s.Delayed))}
 	}
 	return nil, &livestate.NotSyncedError{Cluster: id}
 }
