@@ -1,6 +1,7 @@
 package livestate
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -98,7 +99,7 @@ func (b *hostBuilder) factsOf(node *store.Record, nodes int) *hostFacts {
 	if b.facts == nil || len(b.facts) > 2*nodes {
 		b.facts = map[store.List]*hostFacts{}
 	}
-	facts = &hostFacts{systemInfo: factMap(node, store.SystemInfo)}
+	facts = &hostFacts{systemInfo: maps.Collect(node.FactsOn(store.SystemInfo))}
 	for resource, text := range node.FactsOn(store.Capacity) {
 		amount, _ := strconv.ParseFloat(text, 64)
 		facts.capacities = append(facts.capacities, capacity{resource, amount})

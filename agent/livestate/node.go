@@ -2,6 +2,7 @@ package livestate
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -228,15 +229,7 @@ func summaryOf(r *store.Record) map[string]string {
 	if r.Pod != nil {
 		return map[string]string{"phase": r.Pod.Phase.String(), "podIP": r.PodIP()}
 	}
-	return factMap(r, store.Summary)
-}
-
-func factMap(r *store.Record, topic store.Topic) map[string]string {
-	facts := map[string]string{}
-	for key, value := range r.FactsOn(topic) {
-		facts[key] = value
-	}
-	return facts
+	return maps.Collect(r.FactsOn(store.Summary))
 }
 
 // imageNames gives each image once, as it was written.

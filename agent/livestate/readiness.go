@@ -77,7 +77,7 @@ func (in *inspection) checkRoots() {
 			}
 		case r.Health == health.Healthy && r.Type.GroupKind == daemonSets:
 			// One that is updated OnDelete is Healthy whatever its Pods do.
-			if counts := factMap(r, store.Summary); counts["ready"] != counts["desired"] {
+			if counts := maps.Collect(r.FactsOn(store.Summary)); counts["ready"] != counts["desired"] {
 				unready = append(unready, r.Key())
 			}
 		}
