@@ -168,7 +168,8 @@ func (a *pairedApp) problems(failures []error) []*protocol.Problem {
 	for i, err := range failures {
 		if key := a.pairings[i].key; err != nil && !told[key.GroupKind] {
 			told[key.GroupKind] = true
-			problems = append(problems, problemIn(store.Scope{GroupKind: key.GroupKind, Namespace: key.Namespace}, key.Name+": "+err.Error()))
+			scope := store.Scope{GroupKind: key.GroupKind, Namespace: key.Namespace}
+			problems = append(problems, problemIn(scope, key.Name+": "+err.Error()))
 		}
 	}
 	return append(problems, a.view.g.problems(a.view.status, nil)...)

@@ -145,7 +145,8 @@ func (s *summaries) refresh(c *view, revisions map[string]uint64, applications m
 			entry = &summaryEntry{}
 			s.entries[name] = entry
 		}
-		if !known || all || entry.revision != revision || entry.application != applications[name] || entry.adopts || entry.expires.passed() {
+		moved := !known || entry.revision != revision || entry.application != applications[name]
+		if all || moved || entry.adopts || entry.expires.passed() {
 			entry.revision, entry.application = revision, applications[name]
 			var apps []*AppSummary
 			c.g.Store().Read(func(v store.View) { apps, entry.adopts, entry.expires = c.summarize(v, name) })
