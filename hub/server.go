@@ -101,11 +101,12 @@ func newServer(ctx context.Context, cfg *Config, m *member.Member, agents *fleet
 	}
 	s.public, s.inner, s.shared = build(publicOptions...), build(), build()
 
-	if s.conn, err = grpc.NewClient("passthrough:///hub",
+	s.conn, err = grpc.NewClient("passthrough:///hub",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return s.pipe.DialContext(ctx) }),
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(1<<30)),
 		grpc.WithStaticStreamWindowSize(pipeWindow), grpc.WithStaticConnWindowSize(16<<20),
-	); err != nil {
+	)
+	if err != nil {
 		return nil, err
 	}
 	handler, err := s.routes(ctx, gate, guard)

@@ -68,7 +68,8 @@ func (c *Cache) Diff(ctx context.Context, request *protocol.TargetsRequest, comp
 	// A cache keeps its settings for as long as new ones would give the same records, so the manager's may be newer.
 	d.ignored = v.manager.rules.Load().digester.Settings.Differences
 	if a.application != nil {
-		if d.ignored, err = d.ignored.With([]byte(a.application.IgnoreDifferences)); err != nil {
+		d.ignored, err = d.ignored.With([]byte(a.application.IgnoreDifferences))
+		if err != nil {
 			return nil, invalid("spec.ignoreDifferences of Application %s: %v", a.name, err)
 		}
 	}

@@ -54,7 +54,8 @@ func (d *differ) compareFields(ctx context.Context, p *pairing) (result fieldCom
 	var newer bool
 	newer, result.noManagers = d.lookups.addManagers(p)
 	if newer {
-		if findings, err = find(); err != nil {
+		findings, err = find()
+		if err != nil {
 			return result, err
 		}
 	}

@@ -58,7 +58,8 @@ func (c *view) readApps(names []string, visit func(v store.View, name string, m 
 	c.g.Store().Read(func(v store.View) {
 		for _, name := range names {
 			var found *app
-			if found, err = c.findApp(v, name, "", ""); err != nil {
+			found, err = c.findApp(v, name, "", "")
+			if err != nil {
 				return
 			} else if found != nil {
 				visit(v, name, findManaged(v, c.status, found))

@@ -146,7 +146,8 @@ func NewManager(options Options) (*Manager, error) {
 	m.shared.Lists.WithLabelValues("failed")
 	if options.HealthScripts != "" {
 		var err error
-		if m.scripts, err = health.LoadFolder(options.HealthScripts); err != nil {
+		m.scripts, err = health.LoadFolder(options.HealthScripts)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -160,7 +161,8 @@ func (m *Manager) SetSettings(argocdCM map[string]string) error {
 	parsed := settings.Default()
 	if argocdCM != nil {
 		var err error
-		if parsed, err = settings.Parse(argocdCM); err != nil {
+		parsed, err = settings.Parse(argocdCM)
+		if err != nil {
 			return err
 		}
 	}

@@ -274,7 +274,8 @@ func (r *liveRead) supervise(ctx context.Context, opened <-chan struct{}) error 
 	for waiting := len(r.namespaces); r.syncer.current.Load().Mirror == r.g.Mirror; {
 		select {
 		case <-opened:
-			if waiting--; waiting == 0 {
+			waiting--
+			if waiting == 0 {
 				if err := r.send(&protocol.ObjectBatch{Type: protocol.EventSynced}); err != nil {
 					return err
 				}

@@ -61,7 +61,8 @@ func (p *past) findPastKey(ctx context.Context, r *protocol.ObjectRequest) (stor
 	}
 	former := &mirror.Catalog{}
 	if p.manager.options.Archive != nil && p.at < p.span.since {
-		if former, err = p.archivedKinds(ctx); err != nil {
+		former, err = p.archivedKinds(ctx)
+		if err != nil {
 			return key, p.archiveFailure(err)
 		}
 	}

@@ -48,7 +48,8 @@ func getPastTree(ctx context.Context, c *view, r *protocol.GetTreeRequest) (tree
 	}
 	then.Read(func(v store.View) {
 		var found *app
-		if found, err = c.findApp(v, r.App, r.AppNamespace, ""); found != nil {
+		found, err = c.findApp(v, r.App, r.AppNamespace, "")
+		if found != nil {
 			tree, err = p.buildTree(ctx, v, found)
 		}
 	})
@@ -63,7 +64,8 @@ func getPastTree(ctx context.Context, c *view, r *protocol.GetTreeRequest) (tree
 	case err != nil:
 		return nil, err
 	case len(tree.GetNodes()) > 0:
-		if tree.Problems = slices.Concat(problems, gaps); !p.archived {
+		tree.Problems = slices.Concat(problems, gaps)
+		if !p.archived {
 			tree.Problems = append(tree.Problems, c.problems()...)
 		}
 		return tree, nil
@@ -143,7 +145,8 @@ func (p *past) restore(ctx context.Context, unchanged map[string]*store.Record) 
 			unkept++
 		}
 		if s.record == nil {
-			if s.record, err = p.pastRecord(s.id, s.state, s.health, false); err != nil {
+			s.record, err = p.pastRecord(s.id, s.state, s.health, false)
+			if err != nil {
 				return nil, nil, err
 			}
 		}

@@ -152,7 +152,8 @@ func (m *matcher) matches(r *store.Record) (bool, error) {
 	case m.Expression == nil:
 		return true, nil
 	}
-	if m.record = r; !m.verdict.holdsFor(r) {
+	m.record = r
+	if !m.verdict.holdsFor(r) {
 		m.verdict.record = r
 		m.verdict.matched, m.verdict.err = m.Expression.Match(m)
 	}

@@ -84,7 +84,8 @@ func (c *view) findRoots(names []string) (roots []appRoot, answer *peer.Roots, e
 	c.g.Store().Read(func(v store.View) {
 		for _, name := range names {
 			var a *app
-			if a, err = c.findApp(v, name, "", ""); err != nil {
+			a, err = c.findApp(v, name, "", "")
+			if err != nil {
 				return
 			} else if a == nil && c.tenant != nil {
 				answer.Problems = append(answer.Problems, &protocol.Problem{Message: "app " + name + ": you may not read its manifests"})

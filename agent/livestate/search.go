@@ -52,7 +52,8 @@ func (c *Cache) Search(ctx context.Context, query *Query, after *protocol.Resour
 	err = m.each(ctx, start, func(r *store.Record) bool {
 		if m.CountedAs != "" {
 			var keys []string
-			if keys, failure = m.keysOf(r); !slices.Contains(keys, m.CountedAs) {
+			keys, failure = m.keysOf(r)
+			if !slices.Contains(keys, m.CountedAs) {
 				return failure == nil
 			}
 		}

@@ -66,7 +66,8 @@ func (c *Cache) WriteSnapshot(w io.Writer) error {
 	unpacker := store.Unpacker{Packer: &c.syncer.manager.packer}
 	for _, feed := range seed.Feeds {
 		for _, r := range feed.Records {
-			if frame, err = unpacker.AppendRecord(frame[:0], r); err != nil {
+			frame, err = unpacker.AppendRecord(frame[:0], r)
+			if err != nil {
 				return err
 			} else if err := write(frame); err != nil {
 				return err

@@ -82,7 +82,8 @@ type sectionReader struct {
 
 func (r *sectionReader) Read(buffer []byte) (n int, err error) {
 	if len(r.rest) == 0 && !r.ended {
-		if r.rest, err = r.in.next(); err != nil {
+		r.rest, err = r.in.next()
+		if err != nil {
 			return 0, err
 		}
 		r.ended = len(r.rest) == 0

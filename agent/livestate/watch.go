@@ -258,7 +258,8 @@ func (w *watcher) flush(ctx context.Context, m *matcher) error {
 			return err
 		}
 		w.events[i].Resource = resource
-		if batchBytes += bytes; w.remember(w.records[i], w.events[i]) {
+		batchBytes += bytes
+		if w.remember(w.records[i], w.events[i]) {
 			batch = append(batch, w.events[i])
 		}
 		if batchBytes >= bytesPerBatch && batch != nil {

@@ -86,7 +86,8 @@ func explain(ctx context.Context, c *view, r *peer.FindingsRequest) (*peer.Findi
 		item := one.summary(c.id)
 		if !r.Brief {
 			item.Objects, item.Events = one.objects(c.id), e.eventsOf(one)
-			if item.Changes, item.ChangesNote, err = changes.before(ctx, one); err != nil {
+			item.Changes, item.ChangesNote, err = changes.before(ctx, one)
+			if err != nil {
 				return nil, err
 			}
 		}

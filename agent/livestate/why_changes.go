@@ -170,7 +170,8 @@ func (x *changeFinder) changesOf(o journal.Object) []*protocol.Change {
 		if change.Noise || !x.showsEntry(o, i) {
 			continue
 		}
-		if diffs++; diffs > maxDiffs {
+		diffs++
+		if diffs > maxDiffs {
 			break
 		}
 		item := describeChange(x.id, change)

@@ -28,7 +28,8 @@ func (r *rig) measureFleetHistory(f figures) {
 		times[i] = r.timed("/v1/history?since=1h&app="+app.Name, &text)
 		trees = append(trees, r.timed("/v1/apps/"+app.Name+"/tree", nil))
 		answer := &protocol.ListChangesResponse{}
-		if r.check(protojson.Unmarshal([]byte(text), answer)); len(answer.Missing) > 0 || len(answer.Items) == 0 {
+		r.check(protojson.Unmarshal([]byte(text), answer))
+		if len(answer.Missing) > 0 || len(answer.Items) == 0 {
 			r.Fatalf("the history of %s is empty, or missed %d clusters", app.Name, len(answer.Missing))
 		}
 	}

@@ -54,7 +54,8 @@ func main() {
 			err = errors.Join(err, report(name, results, *output))
 		}
 	}
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "scale:", err)
 		os.Exit(1)
 	}

@@ -109,7 +109,8 @@ func (r *rig) awaitSync() float64 {
 // checkMemory ends a run before the kernel would end some other program.
 func (r *rig) checkMemory() {
 	text, err := os.ReadFile("/proc/meminfo")
-	if r.check(err); r.number(string(text), `MemAvailable:\s*(\d+)`) < leastFreeKilobytes {
+	r.check(err)
+	if r.number(string(text), `MemAvailable:\s*(\d+)`) < leastFreeKilobytes {
 		r.Fatalf("this machine has too little memory for the scenario; choose a smaller one with -scenarios")
 	}
 }

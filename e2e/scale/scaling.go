@@ -37,7 +37,8 @@ func (r *rig) underQueries(name string, f figures, change func()) (failure error
 			}
 			tree := &protocol.Tree{}
 			if err := r.hubs[int(queries)%len(r.hubs)].Get(treePath(r.someApp(random)), tree); err != nil {
-				if failed++; failure == nil {
+				failed++
+				if failure == nil {
 					failure = err
 				}
 			} else if tree.Freshness.GetStale() {

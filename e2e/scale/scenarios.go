@@ -117,7 +117,8 @@ func (r *rig) measureSearches(f figures) {
 		var text string
 		took, answer := r.timed("/v1/resources?"+query, &text), &protocol.SearchResponse{}
 		r.check(protojson.Unmarshal([]byte(text), answer))
-		if f["searchesThatMissedClusters"] += float64(min(len(answer.Missing), 1)); len(answer.Missing) > 0 {
+		f["searchesThatMissedClusters"] += float64(min(len(answer.Missing), 1))
+		if len(answer.Missing) > 0 {
 			r.Logf("The search %s missed %d clusters, such as %v", query, len(answer.Missing), answer.Missing[0])
 		} else if len(answer.Items)+len(answer.Counts) == 0 {
 			r.Fatalf("the search %s found nothing", query)

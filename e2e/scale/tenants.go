@@ -44,7 +44,8 @@ func measureTenants(t harness.TB, f figures) {
 				var text string
 				times[user+name] = append(times[user+name], r.timed("/v1/resources?"+query, &text))
 				answer := &protocol.SearchResponse{}
-				if r.check(protojson.Unmarshal([]byte(text), answer)); len(answer.Missing) > 0 || len(answer.Items)+len(answer.Counts) == 0 {
+				r.check(protojson.Unmarshal([]byte(text), answer))
+				if len(answer.Missing) > 0 || len(answer.Items)+len(answer.Counts) == 0 {
 					r.Fatalf("%s searched for %s, and found nothing or missed clusters: %v", user, query, answer.Missing)
 				}
 			}

@@ -85,7 +85,8 @@ func (b *Builder) SetClusters(clusters []*registry.Cluster) {
 			concerned[rival.ID] = true
 		}
 	}
-	if b.inputs.Clusters = clusters; len(concerned) > 0 {
+	b.inputs.Clusters = clusters
+	if len(concerned) > 0 {
 		b.indexClusters()
 	}
 	for id := range concerned {

@@ -80,7 +80,8 @@ func parse(f files, fleet string) (*material, error) {
 		}
 	}
 	m := &material{files: f, roots: x509.NewCertPool()}
-	if m.gossipKeys, err = f.keys(gossipKeysFile); err != nil {
+	m.gossipKeys, err = f.keys(gossipKeysFile)
+	if err != nil {
 		return nil, err
 	}
 	digestKeys, err := f.keys(digestKeyFile)
@@ -99,7 +100,8 @@ func (m *material) parseCertificates(fleet string) error {
 	for _, ca := range authorities {
 		m.roots.AddCert(ca)
 	}
-	if m.member, err = m.files.keyPair(memberCertFile, memberKeyFile); err != nil {
+	m.member, err = m.files.keyPair(memberCertFile, memberKeyFile)
+	if err != nil {
 		return err
 	}
 	chain, err := m.files.certificates(memberCertFile)
@@ -107,7 +109,8 @@ func (m *material) parseCertificates(fleet string) error {
 		return err
 	}
 	for _, usage := range []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth} {
-		if m.notAfter, err = verifyMember(chain, m.roots, fleet, usage); err != nil {
+		m.notAfter, err = verifyMember(chain, m.roots, fleet, usage)
+		if err != nil {
 			return fmt.Errorf("%s: %w; it must be current, signed by %s, and allow both server and client authentication "+
 				"(shoal credentials renew DIR makes one)", memberCertFile, err, caCertFile)
 		}
@@ -115,7 +118,8 @@ func (m *material) parseCertificates(fleet string) error {
 	if !m.files.has(hubCertFile) && !m.files.has(hubKeyFile) {
 		return nil
 	}
-	if m.hub, err = m.files.keyPair(hubCertFile, hubKeyFile); err != nil {
+	m.hub, err = m.files.keyPair(hubCertFile, hubKeyFile)
+	if err != nil {
 		return err
 	}
 	if namesMember(m.hub.Leaf, fleet) {

@@ -45,7 +45,8 @@ func (s *secretSource) sync(ctx context.Context, previous files) (stored files, 
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	for range maxConflicts {
-		if stored, err = s.syncOnce(ctx, previous); !apierrors.IsConflict(err) {
+		stored, err = s.syncOnce(ctx, previous)
+		if !apierrors.IsConflict(err) {
 			break
 		}
 	}

@@ -40,7 +40,8 @@ func List(items []string, shown int) string {
 
 // Sentence joins a statement and its detail, which may be empty.
 func Sentence(statement, detail string) string {
-	if detail = strings.TrimSpace(detail); detail == "" {
+	detail = strings.TrimSpace(detail)
+	if detail == "" {
 		return statement
 	}
 	return statement + ": " + detail

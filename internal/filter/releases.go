@@ -66,7 +66,8 @@ func CompileReleases(r *protocol.ListReleasesRequest) (*Releases, error) {
 
 // compileVersions takes a list of versions and globs, or one range.
 func compileVersions(field, text string) (func(string) bool, error) {
-	if text = strings.TrimSpace(text); text == "" || !strings.ContainsAny(text[:1], "<>=!~^") || len(text) > MaxLength {
+	text = strings.TrimSpace(text)
+	if text == "" || !strings.ContainsAny(text[:1], "<>=!~^") || len(text) > MaxLength {
 		list, err := CompileText(field, text)
 		return list.Match, err
 	}

@@ -55,7 +55,8 @@ type DB struct {
 
 // Open does no network I/O. It returns nil for an empty URL.
 func Open(url string, log logrus.FieldLogger, metrics prometheus.Registerer) (*DB, error) {
-	if url = strings.TrimSpace(url); url == "" {
+	url = strings.TrimSpace(url)
+	if url == "" {
 		return nil, nil
 	}
 	config, err := pgxpool.ParseConfig(url)

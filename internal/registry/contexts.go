@@ -100,10 +100,12 @@ func contextRoute(config *clientcmdapi.Config, name string) (r route, err error)
 		ProxyURL: trim(cluster.ProxyURL), DisableCompression: cluster.DisableCompression,
 		TLSClientConfig: TLSClientConfig{Insecure: cluster.InsecureSkipTLSVerify, ServerName: cluster.TLSServerName},
 	}}
-	if r.Host, err = NormalizeServer(cluster.Server); err != nil {
+	r.Host, err = NormalizeServer(cluster.Server)
+	if err != nil {
 		return r, err
 	}
-	if r.TLSClientConfig.CAData, err = dataOrFile(cluster.CertificateAuthorityData, cluster.CertificateAuthority); err != nil {
+	r.TLSClientConfig.CAData, err = dataOrFile(cluster.CertificateAuthorityData, cluster.CertificateAuthority)
+	if err != nil {
 		return r, err
 	}
 	if context.AuthInfo == "" {
@@ -131,15 +133,18 @@ func (r *route) setUser(name string, user *clientcmdapi.AuthInfo) (err error) {
 	r.Impersonate = rest.ImpersonationConfig{
 		UserName: user.Impersonate, UID: user.ImpersonateUID, Groups: user.ImpersonateGroups, Extra: user.ImpersonateUserExtra,
 	}
-	if r.TLSClientConfig.CertData, err = dataOrFile(user.ClientCertificateData, user.ClientCertificate); err != nil {
+	r.TLSClientConfig.CertData, err = dataOrFile(user.ClientCertificateData, user.ClientCertificate)
+	if err != nil {
 		return err
 	}
-	if r.TLSClientConfig.KeyData, err = dataOrFile(user.ClientKeyData, user.ClientKey); err != nil {
+	r.TLSClientConfig.KeyData, err = dataOrFile(user.ClientKeyData, user.ClientKey)
+	if err != nil {
 		return err
 	}
 	if user.TokenFile != "" {
 		token, err := textfile.Read(user.TokenFile)
-		if r.BearerToken = cmp.Or(trim(string(token)), r.BearerToken); r.BearerToken == "" {
+		r.BearerToken = cmp.Or(trim(string(token)), r.BearerToken)
+		if r.BearerToken == "" {
 			return cmp.Or(err, fmt.Errorf("token file %s is empty", user.TokenFile))
 		}
 	}

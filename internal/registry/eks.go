@@ -59,7 +59,8 @@ func readAWSEnv(eks *auth.EKS, env map[string]string) error {
 		}
 		*field = trim(env[key])
 	}
-	if eks.Region = cmp.Or(eks.Region, defaultRegion); !awsRegion.MatchString(eks.Region) {
+	eks.Region = cmp.Or(eks.Region, defaultRegion)
+	if !awsRegion.MatchString(eks.Region) {
 		return errors.New("the AWS region is not a name like eu-west-1")
 	}
 	return nil

@@ -101,7 +101,8 @@ func mergeKubeconfig(into *clientcmdapi.Config, text []byte, path string) error 
 		}
 		for _, e := range file.Users {
 			addEntry(into.AuthInfos, e.Name, e.User, clientcmdv1.Convert_v1_AuthInfo_To_api_AuthInfo, func(u *clientcmdapi.AuthInfo) {
-				if u.LocationOfOrigin = path; u.Exec != nil && u.Exec.InteractiveMode == "" {
+				u.LocationOfOrigin = path
+				if u.Exec != nil && u.Exec.InteractiveMode == "" {
 					u.Exec.InteractiveMode = clientcmdapi.IfAvailableExecInteractiveMode
 				}
 			})

@@ -93,7 +93,8 @@ func (p *Patch) applyMetadata(secret *corev1.Secret) (err error) {
 	if len(problems) > 0 {
 		return problems[0]
 	}
-	if secret.Labels, err = edit(secret.Labels, p.Labels, p.RemoveLabels, typeLabel, connectorLabel); err != nil {
+	secret.Labels, err = edit(secret.Labels, p.Labels, p.RemoveLabels, typeLabel, connectorLabel)
+	if err != nil {
 		return err
 	}
 	secret.Annotations, err = edit(secret.Annotations, p.Annotations, p.RemoveAnnotations, hiddenAnnotations...)
@@ -118,7 +119,8 @@ func (p *Patch) applyConnection(secret *corev1.Secret) (err error) {
 	oldServer := serverOf(secret)
 	server := oldServer
 	if p.Server != nil {
-		if server, err = NormalizeServer(*p.Server); err != nil {
+		server, err = NormalizeServer(*p.Server)
+		if err != nil {
 			return err
 		}
 	}
@@ -133,7 +135,8 @@ func (p *Patch) applyConnection(secret *corev1.Secret) (err error) {
 	}
 	moved := server != oldServer || !samePath(before, after)
 	if moved {
-		if doc, after, err = patchConfig(stored, p.Config, true); err != nil {
+		doc, after, err = patchConfig(stored, p.Config, true)
+		if err != nil {
 			return err
 		}
 		if before.hasCredentials() && !after.hasCredentials() {

@@ -81,7 +81,8 @@ func originPattern(text string) string {
 	if !strings.Contains(text, "://") {
 		text = "https://" + text
 	}
-	if text = strings.TrimRight(text, "/"); strings.HasPrefix(text, "https://") {
+	text = strings.TrimRight(text, "/")
+	if strings.HasPrefix(text, "https://") {
 		return strings.TrimSuffix(text, ":443")
 	}
 	return text
@@ -118,7 +119,8 @@ func (p *Policy) checkExec(exec *ExecProviderConfig) error {
 		if err != nil || rule.command != exec.Command {
 			continue
 		}
-		if cause = rule.objection(exec); cause == "" {
+		cause = rule.objection(exec)
+		if cause == "" {
 			return nil
 		}
 	}
@@ -158,7 +160,8 @@ func parseExecRule(text string) (execRule, error) {
 	if len(words) == 0 || words[0] == "..." {
 		return rule, errors.New("it names no command")
 	}
-	if rule.command, rule.args = words[0], words[1:]; strings.ContainsAny(rule.command, "*?[{") {
+	rule.command, rule.args = words[0], words[1:]
+	if strings.ContainsAny(rule.command, "*?[{") {
 		return rule, errors.New("the command cannot be a pattern; give its name or path")
 	}
 	if i := slices.Index(rule.args, "..."); i >= 0 {

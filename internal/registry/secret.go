@@ -102,7 +102,8 @@ func secretAccess(server string, config *Config, local Access) (Access, error) {
 		r = localRoute(config, local)
 	} else {
 		var err error
-		if r.EKS, err = config.eks(); err != nil {
+		r.EKS, err = config.eks()
+		if err != nil {
 			return Access{}, err
 		}
 		if r.EKS != nil || r.ExecProviderConfig != nil {

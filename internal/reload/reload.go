@@ -28,7 +28,8 @@ func Files[T any](now func() time.Time, parse func(texts [][]byte) (T, error), r
 		readAt = now()
 		texts := make([][]byte, len(paths))
 		for i, path := range paths {
-			if texts[i], err = textfile.Read(path); err != nil {
+			texts[i], err = textfile.Read(path)
+			if err != nil {
 				return false, err
 			}
 		}

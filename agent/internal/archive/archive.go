@@ -118,7 +118,8 @@ func (a *Archive) Run(ctx context.Context, owned iter.Seq[Source]) {
 			writers[source.Journal] = w
 			delete(before, source.Journal)
 			own, due := w.offer(source)
-			if worst = (progress{max(worst.lag, own.lag), cmp.Or(worst.err, own.err)}); due {
+			worst = (progress{max(worst.lag, own.lag), cmp.Or(worst.err, own.err)})
+			if due {
 				start(w, w.flush)
 			}
 		}

@@ -48,7 +48,8 @@ func (w *writer) write(ctx context.Context, updates []update, o *outcome) error 
 				ON CONFLICT (cluster, since, api_group, kind, namespace) DO UPDATE SET until = greatest(shoal_gaps.until, $6)`,
 				w.Cluster.ID, gap.From.Std(), gap.Scope.Group, gap.Scope.Kind, gap.Scope.Namespace, gap.To.Std(), gap.Reason)
 		}
-		if o.gaps = nil; len(updates) == 0 {
+		o.gaps = nil
+		if len(updates) == 0 {
 			b.queued.Queue("UPDATE shoal_clusters SET since = coalesce(since, $2), written_through = greatest(written_through, $3) WHERE id = $1",
 				w.Cluster.ID, o.since.Std(), o.through.Std())
 		}
@@ -134,7 +135,8 @@ func (b *batch) add(ctx context.Context, u *update, stored *latest) error {
 	case first < len(u.history.Entries):
 		err = row.addEntries(ctx, u, stored, first)
 	}
-	if row.queue(); err == nil && b.bytes > batchBytes {
+	row.queue()
+	if err == nil && b.bytes > batchBytes {
 		return b.send(ctx)
 	}
 	return err

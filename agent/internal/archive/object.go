@@ -36,7 +36,8 @@ func (w *objectWrite) addUnchanged(ctx context.Context, u *update, stored *lates
 	w.id = journal.IdentityOf(record)
 	is := Sighting{Health: record.Health}
 	w.Mirror.Store().Read(func(v store.View) { is.App = journal.AppOf(v.Root(record)) })
-	if is.State, err = w.toJSON(journal.StateOf(record, &store.Unpacker{Packer: w.Mirror.Digester().Packer})); err != nil {
+	is.State, err = w.toJSON(journal.StateOf(record, &store.Unpacker{Packer: w.Mirror.Digester().Packer}))
+	if err != nil {
 		return err
 	}
 	if stored == nil && !u.added {
@@ -56,13 +57,15 @@ func (w *objectWrite) addEntries(ctx context.Context, u *update, stored *latest,
 		} else if change.After, err = w.toJSON(change.After); err != nil {
 			return err
 		}
-		if change.Before, err = w.toJSON(change.Before); err != nil {
+		change.Before, err = w.toJSON(change.Before)
+		if err != nil {
 			return err
 		}
 		// This leaves a microsecond for a change that is found before these.
 		change.Time = max(change.Time, w.floor+journal.Time(i-first)+2)
 		w.addChange(change)
-		if oldest = change; i == first {
+		oldest = change
+		if i == first {
 			break
 		}
 	}
@@ -91,7 +94,8 @@ func (w *objectWrite) bridge(ctx context.Context, u *update, stored *latest, is 
 			return err
 		}
 		// A row that is damaged must not stop the writing of all others.
-		if was.State, err = unpack(packed, whole); err != nil {
+		was.State, err = unpack(packed, whole)
+		if err != nil {
 			was.State = journal.State{Encoding: journal.MetadataOnly, Data: []byte("{}")}
 		}
 		was.Health, was.App = stored.health, stored.app

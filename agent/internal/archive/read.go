@@ -121,7 +121,8 @@ func (a *Archive) Changes(ctx context.Context, s Selection, expected int, visit 
 		args["limit"] = limit
 		more, count := true, 0
 		err := a.each(ctx, func(rows pgx.Rows) (err error) {
-			if count++; !more {
+			count++
+			if !more {
 				return nil
 			}
 			row, err := scanRow(rows)

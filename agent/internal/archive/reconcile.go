@@ -35,7 +35,8 @@ type storedVersion struct {
 // reconcile takes over from whoever wrote last. It enters as found whatever happened while nobody was watching.
 func (w *writer) reconcile(ctx context.Context) (err error) {
 	r := &reconciliation{writer: w}
-	if r.written, err = w.claim(ctx); err != nil {
+	r.written, err = w.claim(ctx)
+	if err != nil {
 		return err
 	} else if err := r.readStored(ctx); err != nil {
 		return err

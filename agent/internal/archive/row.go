@@ -154,7 +154,8 @@ func scanRow(row pgx.Row) (r Row, err error) {
 		return r, err
 	}
 	for r.Type.String() != typ {
-		if r.Type++; r.Type > journal.Deleted {
+		r.Type++
+		if r.Type > journal.Deleted {
 			return r, errDamaged
 		}
 	}
@@ -171,7 +172,8 @@ func scanRow(row pgx.Row) (r Row, err error) {
 // Change unpacks the row.
 func (r *Row) Change() (c journal.Change, err error) {
 	c = journal.Change{Entry: r.Entry, Object: r.Object}
-	if c.After, err = unpack(r.state, r.whole); err != nil {
+	c.After, err = unpack(r.state, r.whole)
+	if err != nil {
 		return c, err
 	}
 	switch r.Type {

@@ -245,7 +245,8 @@ func (r *Reducer) assess(o *object) error {
 	var typed runtime.Object
 	if r.reader != nil {
 		var err error
-		if typed, err = r.reader.decode(o); err != nil {
+		typed, err = r.reader.decode(o)
+		if err != nil {
 			return err
 		}
 		defer r.reader.recycle(typed)

@@ -97,16 +97,19 @@ func Compare(target, live Object, options Options) (*Findings, error) {
 	c := &comparison{Options: options, kind: gvk.GroupKind().String(), searchSteps: maxSearchSteps}
 	var err error
 	if c.kind == secretKind {
-		if target, c.secretValues, err = maskSecret(target); err != nil {
+		target, c.secretValues, err = maskSecret(target)
+		if err != nil {
 			return nil, err
 		}
 	}
 	c.root = &place{shape: shapeOf(gvk, options.Schema), want: target, have: live}
 	if options.Prune != nil {
-		if c.root.want, err = options.Prune(target); err != nil {
+		c.root.want, err = options.Prune(target)
+		if err != nil {
 			return nil, err
 		}
-		if c.root.have, err = options.Prune(live); err != nil {
+		c.root.have, err = options.Prune(live)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -30,7 +30,8 @@ func maskSecret(secret Object) (masked Object, values map[string][]byte, err err
 		}
 		for _, key := range slices.Sorted(maps.Keys(entries)) {
 			masks[key] = mask
-			if values[key], err = secretValue(entries[key], field == "data"); err != nil {
+			values[key], err = secretValue(entries[key], field == "data")
+			if err != nil {
 				return nil, nil, fmt.Errorf("the Secret's %s %w", document.Path{{Name: field}, {Name: key}}, err)
 			}
 		}

@@ -32,7 +32,8 @@ func (t Time) Std() time.Time { return time.UnixMicro(int64(t)).UTC() }
 // Scan reads a column of a database. Null is 0.
 func (t *Time) Scan(value any) error {
 	at, is := value.(time.Time)
-	if *t = At(at); !is && value != nil {
+	*t = At(at)
+	if !is && value != nil {
 		return fmt.Errorf("a %T is not a time", value)
 	}
 	return nil

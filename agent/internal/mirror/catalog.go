@@ -130,7 +130,8 @@ func (c *Catalog) addVersion(group string, version metav1.GroupVersionForDiscove
 			ShortNames: resource.ShortNames, Categories: resource.Categories,
 			Watchable: slices.Contains(resource.Verbs, "list") && slices.Contains(resource.Verbs, "watch"),
 		}
-		if c.add(api); api.Watchable {
+		c.add(api)
+		if api.Watchable {
 			c.Versions = append(c.Versions, version.GroupVersion, version.GroupVersion+"/"+api.Kind)
 		}
 	}

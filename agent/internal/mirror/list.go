@@ -166,7 +166,8 @@ func (l *listing) pages(ctx context.Context) (version string, err error) {
 			l.truncate(0)
 			clear(seen)
 			token = ""
-			if expiries++; expiries == 2 {
+			expiries++
+			if expiries == 2 {
 				limit = 0
 			}
 		case err != nil:
@@ -244,7 +245,8 @@ func (l *listing) stream(ctx context.Context) (_ *watch, version string, err err
 	if err := l.ticket.Proceed(ctx); err != nil {
 		return nil, "", err
 	}
-	if w, err = l.openWatch(ctx, ""); err != nil {
+	w, err = l.openWatch(ctx, "")
+	if err != nil {
 		return nil, "", err
 	}
 	for {

@@ -123,7 +123,8 @@ func (r *Reporter) changeIn(last *reported) *peer.Holding {
 	if last.current && (s.Cache == nil || s.Cache.IsAt(last.revision)) {
 		return nil
 	}
-	if last.current = true; s.Cache != nil {
+	last.current = true
+	if s.Cache != nil {
 		last.revision = s.Cache.Revision()
 	}
 	now := reported{held: s, current: true, revision: last.revision}

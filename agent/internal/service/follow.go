@@ -80,7 +80,8 @@ func (f *followed) subscribe(ctx context.Context, stream grpc.BidiStreamingServe
 			continue
 		}
 		if query == nil {
-			if query, err = livestate.NewQuery(filter.OfWatch(sub.Request)); err != nil {
+			query, err = livestate.NewQuery(filter.OfWatch(sub.Request))
+			if err != nil {
 				return err
 			}
 		}

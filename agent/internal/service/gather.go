@@ -31,7 +31,8 @@ func gather(ctx context.Context, q *query, message proto.Message) (proto.Message
 	for _, part := range r.Parts {
 		var err error
 		if part.Request != nil {
-			if request, err = part.Request.UnmarshalNew(); err != nil {
+			request, err = part.Request.UnmarshalNew()
+			if err != nil {
 				return nil, status.Errorf(codes.Unimplemented, "this agent does not know %s; upgrade it", r.Method)
 			}
 		}

@@ -156,7 +156,8 @@ func (q *query) searchCluster(
 	items := make([][]byte, len(page.Items))
 	for i, item := range page.Items {
 		item.Stale = item.Stale || behind
-		if items[i], err = proto.Marshal(item); err != nil {
+		items[i], err = proto.Marshal(item)
+		if err != nil {
 			return nil, err
 		}
 	}

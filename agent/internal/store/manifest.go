@@ -83,7 +83,8 @@ func (u *Unpacker) Unpack(m Manifest) (_ Encoding, _ []byte, err error) {
 	}
 	steps := bytesOf(own)
 	if form(m.own[1])&compressedDelta != 0 {
-		if u.steps, err = u.decompress(u.steps, own); err != nil {
+		u.steps, err = u.decompress(u.steps, own)
+		if err != nil {
 			return 0, nil, err
 		}
 		steps = u.steps
@@ -95,7 +96,8 @@ func (u *Unpacker) Unpack(m Manifest) (_ Encoding, _ []byte, err error) {
 func (u *Unpacker) loadBase(base Symbol) (err error) {
 	if base != u.base {
 		u.base = Symbol{}
-		if u.baseData, err = u.decompress(u.baseData, base.String()); err == nil {
+		u.baseData, err = u.decompress(u.baseData, base.String())
+		if err == nil {
 			u.base = base
 		}
 	}

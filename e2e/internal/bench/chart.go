@@ -44,7 +44,8 @@ func chart(medians map[string]map[string]float64) string {
 				continue
 			}
 			colour, length, decimals := "#aab4c0", barWidth*value/longest, 0
-			if y += row; strings.HasPrefix(bar[0], "shoal") {
+			y += row
+			if strings.HasPrefix(bar[0], "shoal") {
 				colour = "#0b6e8a"
 			}
 			if value/p.per < 30 {

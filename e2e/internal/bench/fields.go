@@ -45,7 +45,8 @@ func (s *shoal) measureDeepFilter(ctx context.Context, figures map[string]float6
 		runtime.GC()
 		start, cpu, passes := time.Now(), cpuTime(), 0
 		for ; time.Since(start) < time.Second; passes++ {
-			if found[i], err = way.count(); err != nil {
+			found[i], err = way.count()
+			if err != nil {
 				return err
 			}
 		}

@@ -29,7 +29,8 @@ func (s *shoal) Sync(ctx context.Context, config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	if s.cache, err = m.Cache(livestate.Cluster{ID: rand.Text(), Config: config}); err != nil {
+	s.cache, err = m.Cache(livestate.Cluster{ID: rand.Text(), Config: config})
+	if err != nil {
 		return err
 	}
 	results, err := s.cache.WaitForSync(ctx)

@@ -108,7 +108,8 @@ func callJSON(ctx context.Context, client *http.Client, method, url string, body
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if data, err = io.ReadAll(response.Body); err != nil {
+	data, err = io.ReadAll(response.Body)
+	if err != nil {
 		return err
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {

@@ -93,7 +93,8 @@ func (r recipe) fromSource(ctx context.Context, name string) (string, error) {
 	}
 	var pins []byte
 	if r.module != "" {
-		if pins, err = os.ReadFile(filepath.Join(root, r.module, "go.mod")); err != nil {
+		pins, err = os.ReadFile(filepath.Join(root, r.module, "go.mod"))
+		if err != nil {
 			return "", err
 		}
 	}

@@ -82,27 +82,32 @@ func (p *plan) supervise() (code int, err error) {
 	})
 	flag.DurationVar(&p.Limit, "limit", 15*time.Minute, "the time after which the node ends itself")
 	flag.Parse()
-	if p.Command = flag.Args(); len(p.Command) == 0 {
+	p.Command = flag.Args()
+	if len(p.Command) == 0 {
 		return 0, errors.New("there is no command to run; try: node kubectl get nodes")
 	} else if os.Geteuid() != 0 {
 		return 0, errors.New("a node needs root; " + useAnotherCluster)
 	}
-	if p.Self, err = os.Executable(); err != nil {
+	p.Self, err = os.Executable()
+	if err != nil {
 		return 0, err
 	}
-	if p.Outside, err = namespaces(); err != nil {
+	p.Outside, err = namespaces()
+	if err != nil {
 		return 0, err
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	if p.Cgroups, err = planCgroups(fmt.Sprintf("shoal-node-%d", os.Getpid())); err != nil {
+	p.Cgroups, err = planCgroups(fmt.Sprintf("shoal-node-%d", os.Getpid()))
+	if err != nil {
 		return 0, err
 	}
 	if err := harness.Run(ctx, func(t harness.TB) { p.Tools = findTools(ctx, t) }); err != nil {
 		return 0, err
 	}
 	// The cache is on a real disk, which overlayfs needs and /tmp may not be.
-	if p.State, err = os.MkdirTemp(filepath.Dir(p.Tools.Runtime), "node-state-"); err != nil {
+	p.State, err = os.MkdirTemp(filepath.Dir(p.Tools.Runtime), "node-state-")
+	if err != nil {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, removeCgroups(p.Cgroups), os.RemoveAll(p.State)) }()

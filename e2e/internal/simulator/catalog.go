@@ -71,7 +71,8 @@ type appTemplate struct {
 func newCatalog(only []string) (*catalog, error) {
 	c := &catalog{only: only, byPath: map[string]*kind{}}
 	var err error
-	if c.pods, err = c.kind("v1", "Pod", true); err != nil {
+	c.pods, err = c.kind("v1", "Pod", true)
+	if err != nil {
 		return nil, err
 	}
 	for _, group := range emptyKinds {
@@ -137,11 +138,13 @@ func (c *catalog) add(objects []*unstructured.Unstructured) error {
 		}
 		addServerFields(object)
 		t := &template{name: newPattern([]byte(object.GetName())), position: c.blockSize}
-		if t.encoded, err = encode(object); err != nil {
+		t.encoded, err = encode(object)
+		if err != nil {
 			return err
 		}
 		if k == c.pods {
-			if t.crashing, err = encodeCrashing(object); err != nil {
+			t.crashing, err = encodeCrashing(object)
+			if err != nil {
 				return err
 			}
 		}

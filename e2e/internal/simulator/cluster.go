@@ -91,7 +91,8 @@ func (c *Cluster) name(k *kind, index int, state podState) string {
 func (c *Cluster) findLocked(k *kind, namespace, name string) (index int, state podState, found bool) {
 	for i, t := range k.templates {
 		block, ok := t.name.block(name)
-		if index = block*len(k.templates) + i; !ok || index >= c.count(k) {
+		index = block*len(k.templates) + i
+		if !ok || index >= c.count(k) {
 			continue
 		}
 		if k == c.catalog.pods {

@@ -55,7 +55,8 @@ func (q *request) writePage(w http.ResponseWriter, meta metav1.ListMeta, page []
 		} else if i > 0 {
 			buffer = append(buffer, ',')
 		}
-		if buffer = q.cluster.render(buffer, q.kind, index, states[index], q.protobuf); len(buffer) >= writeSize {
+		buffer = q.cluster.render(buffer, q.kind, index, states[index], q.protobuf)
+		if len(buffer) >= writeSize {
 			if _, err := w.Write(buffer); err != nil {
 				return
 			}

@@ -117,7 +117,8 @@ func (a *answers[T]) resolve(key digest, q *question[T], ask func(context.Contex
 	defer close(q.done)
 	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
 	defer cancel()
-	if q.value, q.err = ask(ctx); q.err != nil {
+	q.value, q.err = ask(ctx)
+	if q.err != nil {
 		a.logLimit.Do(func() {
 			a.log.WithError(q.err).Warnf("Refusing new callers, and reusing earlier answers for up to %s: %s", outageGrace, a.trouble)
 		})

@@ -20,7 +20,8 @@ func (g *Gate) usesArgoCD(who *identity, right Right) bool {
 // argoCDSubject keeps every claim that has names, since the policy may come to ask for any.
 func argoCDSubject(claims map[string]any) (subject string, names map[string][]string) {
 	federated, _ := claims["federated_claims"].(map[string]any)
-	if subject, _ = federated["user_id"].(string); subject == "" {
+	subject, _ = federated["user_id"].(string)
+	if subject == "" {
 		subject, _ = claims["sub"].(string)
 	}
 	names = map[string][]string{}

@@ -65,17 +65,20 @@ func newGate(cfg Config, cluster *rest.Config, namespace string, log logrus.Fiel
 	g := &Gate{cfg: cfg, now: now, limiters: lru.New(maxCallers), streams: map[account]int{}}
 	g.state = func() *management.State { return &management.State{} }
 	if cfg.AccessFile != "" {
-		if g.file, err = openAccessFile(cfg.AccessFile, log, now); err != nil {
+		g.file, err = openAccessFile(cfg.AccessFile, log, now)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if cfg.OIDCIssuer != "" {
-		if g.oidc, err = newOIDCLogin(cfg, log, now); err != nil {
+		g.oidc, err = newOIDCLogin(cfg, log, now)
+		if err != nil {
 			return nil, err
 		}
 	}
 	if cluster != nil {
-		if g.kubernetes, err = newKubernetes(cluster, namespace, cfg.TokenAudiences, log, now); err != nil {
+		g.kubernetes, err = newKubernetes(cluster, namespace, cfg.TokenAudiences, log, now)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -181,7 +184,8 @@ func (g *Gate) OpenStream(c *Caller) (release func(), err error) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.totalStreams--
-		if g.streams[c.account]--; g.streams[c.account] == 0 {
+		g.streams[c.account]--
+		if g.streams[c.account] == 0 {
 			delete(g.streams, c.account)
 		}
 	}), nil

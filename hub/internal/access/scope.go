@@ -94,7 +94,8 @@ func (c *Caller) Scope(ctx context.Context, right Right, ids func() []string, na
 	var unreviewed error
 	if g.usesRBAC(who) {
 		var all bool
-		if all, unreviewed = g.kubernetes.allows(ctx, who, right, ""); all {
+		all, unreviewed = g.kubernetes.allows(ctx, who, right, "")
+		if all {
 			return &Scope{all: true}, nil
 		}
 	}

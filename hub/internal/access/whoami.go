@@ -35,7 +35,8 @@ func (c *Caller) Describe(ctx context.Context, ids []string) (*protocol.Identity
 // withRight adds a right to the grant that has the same source and limits, or else adds the grant.
 func withRight(grants []*protocol.Grant, grant *protocol.Grant, right Right) []*protocol.Grant {
 	for _, known := range grants {
-		if grant.Rights = known.Rights; known.Source == grant.Source && proto.Equal(known, grant) {
+		grant.Rights = known.Rights
+		if known.Source == grant.Source && proto.Equal(known, grant) {
 			known.Rights = append(known.Rights, right.String())
 			return grants
 		}

@@ -158,7 +158,8 @@ func listApps(ctx context.Context, c *call, r *protocol.ListAppsRequest) (*proto
 		Missing: c.Fleet.Missing(c.clusters), Incomplete: c.Fleet.Incomplete(c.clusters),
 		SelectedClusters: uint32(len(c.clusters)), Warnings: c.warnings(c.clusters, r.ClusterSelector),
 	}
-	if page.trim(); len(page.apps) > size {
+	page.trim()
+	if len(page.apps) > size {
 		page.apps = page.apps[:size]
 		last := page.apps[size-1]
 		after.Name, after.Cluster, after.Namespace = last.Name, last.Cluster, last.Namespace
@@ -218,14 +219,16 @@ func (p *firstApps) wants(app fleet.App) bool {
 }
 
 func (p *firstApps) add(app fleet.App) {
-	if p.apps = append(p.apps, app); len(p.apps) == 2*p.limit {
+	p.apps = append(p.apps, app)
+	if len(p.apps) == 2*p.limit {
 		p.trim()
 	}
 }
 
 func (p *firstApps) trim() {
 	slices.SortFunc(p.apps, compareApps)
-	if p.full = len(p.apps) >= p.limit; p.full {
+	p.full = len(p.apps) >= p.limit
+	if p.full {
 		p.apps = p.apps[:p.limit]
 	}
 }

@@ -57,7 +57,8 @@ func listEvents(ctx context.Context, c *call, r *protocol.ListEventsRequest) (*p
 		newest, second := c.clusters, proto.CloneOf(request)
 		newest, second.Oldest = withNewest(newest, answers, size+1)
 		second.TimesOnly = false
-		if answers, sources, err = gather[*peer.Events](ctx, c, newest, "ListEvents", func(string) proto.Message { return second }); err != nil {
+		answers, sources, err = gather[*peer.Events](ctx, c, newest, "ListEvents", func(string) proto.Message { return second })
+		if err != nil {
 			return nil, err
 		}
 		page.Missing = append(page.Missing, sources.Missing...)

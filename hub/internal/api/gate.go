@@ -60,7 +60,8 @@ func getGate(ctx context.Context, c *call, r *protocol.GateRequest) (*protocol.G
 
 	if r.Faults && !verdict.Ready {
 		// The verdict stands without its explanation.
-		if verdict.Why, err = c.explainGate(ctx, verdict); err != nil {
+		verdict.Why, err = c.explainGate(ctx, verdict)
+		if err != nil {
 			warnings = append(warnings, "the verdict cannot be explained: "+status.Convert(err).Message())
 		}
 	}

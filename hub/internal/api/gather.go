@@ -67,7 +67,8 @@ func gatherRequest(head *peer.GatherRequest, clusters []string, requestFor func(
 		part := &peer.GatherPart{Cluster: cluster}
 		if own := requestFor(cluster); own != last {
 			last = own
-			if part.Request, err = anypb.New(own); err != nil {
+			part.Request, err = anypb.New(own)
+			if err != nil {
 				return nil, badRequest(err)
 			}
 		}

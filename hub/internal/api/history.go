@@ -67,7 +67,8 @@ func listChanges(ctx context.Context, c *call, r *protocol.ListChangesRequest) (
 		return nil, err
 	}
 	if request.TimesOnly {
-		if answers, sources, err = q.gather(ctx, q.narrow(clusters, answers)); err != nil {
+		answers, sources, err = q.gather(ctx, q.narrow(clusters, answers))
+		if err != nil {
 			return nil, err
 		}
 		page.Missing = append(page.Missing, sources.Missing...)
@@ -159,7 +160,8 @@ func describeHistory(page *protocol.ListChangesResponse, answers map[string]*pee
 			covered.add(cluster, answer.Coverage, answer.Problems)
 		}
 	}
-	if complete = cmp.Or(complete, completeElsewhere); complete != 0 {
+	complete = cmp.Or(complete, completeElsewhere)
+	if complete != 0 {
 		page.CompleteSince = timestamppb.New(time.UnixMicro(complete))
 	}
 	if len(answers) > 0 && len(covered.answered) == 0 {

@@ -70,7 +70,8 @@ func (r *logReader) through(ctx context.Context, holder router.Holder, send func
 	started, accepted, unseen := time.Now(), false, r.unseenLines()
 	for err == nil {
 		var batch *protocol.LogBatch
-		if batch, err = stream.Recv(); err != nil {
+		batch, err = stream.Recv()
+		if err != nil {
 			break
 		}
 		batch.Cluster, batch.Namespace, batch.Pod, batch.Container = request.Cluster, request.Namespace, request.Pod, request.Container

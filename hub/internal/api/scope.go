@@ -270,7 +270,8 @@ func withLabels(clusters []*registry.Cluster, selectorText string) ([]*registry.
 
 // warnings says what is wrong with a selection of clusters as a whole.
 func (c *call) warnings(selected []*registry.Cluster, selector string) (warnings []string) {
-	if selector = strings.TrimSpace(selector); len(selected) == 0 && selector != "" {
+	selector = strings.TrimSpace(selector)
+	if len(selected) == 0 && selector != "" {
 		warnings = append(warnings,
 			fmt.Sprintf("no cluster matches the selector %.200q; `shoal clusters -o wide` shows their labels", selector))
 	} else if len(selected) == 0 && !c.whole {

@@ -91,7 +91,8 @@ func (c *call) searchPermitted(
 ) (_ map[string]router.Result, err error) {
 	var denied []*protocol.MissingCluster
 	if compiled.ReadsManifests() {
-		if clusters, denied, err = c.withRight(ctx, access.ReadManifests, c.clusters); err != nil {
+		clusters, denied, err = c.withRight(ctx, access.ReadManifests, c.clusters)
+		if err != nil {
 			return nil, err
 		}
 		clusters = clustersFrom(clusters, after.Cluster, true)
@@ -242,7 +243,8 @@ func mergeCounts[A interface{ GetCounts() map[string]uint32 }](answers []A, afte
 	counts := slices.SortedFunc(maps.Values(byValue), func(a, b *protocol.Count) int {
 		return cmp.Or(cmp.Compare(b.Resources, a.Resources), strings.Compare(a.Value, b.Value))
 	})
-	if counts = counts[min(int(after.Offset), len(counts)):]; len(counts) > size {
+	counts = counts[min(int(after.Offset), len(counts)):]
+	if len(counts) > size {
 		after.Offset += uint32(size)
 		return counts[:size], after.token()
 	}

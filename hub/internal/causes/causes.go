@@ -66,7 +66,8 @@ func Merge(into *protocol.Explanation, answers map[string]*peer.Findings) {
 				entry.Clusters = append(entry.Clusters, cluster)
 			}
 		}
-		if slices.Sort(entry.Clusters); len(entry.Clusters) > 0 {
+		slices.Sort(entry.Clusters)
+		if len(entry.Clusters) > 0 {
 			into.Health = append(into.Health, entry)
 		}
 	}

@@ -40,7 +40,8 @@ func (h *holding) cost() (cost int) {
 		!h.serves(), h.link.silence() > suspectAfter, !h.hasCache(), h.behind,
 		h.failed(), h.Freshness.GetStale(), len(h.Problems) > 0, !h.CaughtUp, h.RootsOnly, h.Rank == 0,
 	} {
-		if cost <<= 1; bad {
+		cost <<= 1
+		if bad {
 			cost++
 		}
 	}
@@ -156,7 +157,8 @@ func (f *Fleet) whyUnowned() string {
 	reporting, limited := 0, 0
 	for _, l := range f.links {
 		if l.report.GetPlacementHash() != "" {
-			if reporting++; l.report.Capacity > 0 {
+			reporting++
+			if l.report.Capacity > 0 {
 				limited++
 			}
 		}

@@ -133,7 +133,8 @@ func (f *Fleet) apply(ctx context.Context, l *link, report *peer.AgentReport) {
 	for _, cluster := range report.Released {
 		f.release(l, cluster)
 	}
-	if report.Holdings, report.Released = nil, nil; report.Complete {
+	report.Holdings, report.Released = nil, nil
+	if report.Complete {
 		l.report, l.failure = report, nil
 	}
 }

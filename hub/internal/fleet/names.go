@@ -31,7 +31,8 @@ func (x nameIndex) count(name string, cluster *entry, more int) {
 	if !known {
 		e = nameEntry{name: name, cluster: cluster}
 	}
-	if e.reasons += int32(more); e.reasons > 0 {
+	e.reasons += int32(more)
+	if e.reasons > 0 {
 		x.tree.ReplaceOrInsert(e)
 	} else {
 		x.tree.Delete(e)

@@ -176,7 +176,8 @@ func (f *Fleet) tickLedgers() {
 			f.compareHolders(cluster, l)
 			f.recount(cluster)
 		case l.ripening:
-			if l.tick(); f.compareHolders(cluster, l) {
+			l.tick()
+			if f.compareHolders(cluster, l) {
 				f.recount(cluster)
 			}
 		case !orphaned:

@@ -96,7 +96,8 @@ func (l *appList) update(changed []*peer.AppState, removed []string, count func(
 	slices.SortStableFunc(changed, func(a, b *peer.AppState) int { return strings.Compare(a.Name, b.Name) })
 	var namesakes []reportedApp
 	for i, app := range changed {
-		if namesakes = append(namesakes, newReportedApp(app)); i+1 == len(changed) || changed[i+1].Name != app.Name {
+		namesakes = append(namesakes, newReportedApp(app))
+		if i+1 == len(changed) || changed[i+1].Name != app.Name {
 			replace(app.Name, namesakes)
 			namesakes = namesakes[:0]
 		}

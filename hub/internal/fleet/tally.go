@@ -52,7 +52,8 @@ func (t *tally) clusterCounts() *protocol.ClusterCounts {
 		States: map[string]uint32{},
 	}
 	for i, count := range t.states {
-		if counts.Total += uint32(count); count > 0 {
+		counts.Total += uint32(count)
+		if count > 0 {
 			counts.States[States[i]] = uint32(count)
 		}
 	}

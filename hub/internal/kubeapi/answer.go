@@ -107,7 +107,8 @@ func (c *call) beginWatch() error {
 	if !c.streaming {
 		c.streaming = true
 		c.w.Header().Set("X-Accel-Buffering", "no")
-		if c.w.WriteHeader(http.StatusOK); c.onBegin != nil {
+		c.w.WriteHeader(http.StatusOK)
+		if c.onBegin != nil {
 			c.onBegin()
 		}
 	}

@@ -24,7 +24,8 @@ func (r *read) serveLog(ctx context.Context) error {
 		return err
 	}
 	if r.fleetWide() {
-		if request.Cluster, err = r.clusterOfObject(ctx); err != nil {
+		request.Cluster, err = r.clusterOfObject(ctx)
+		if err != nil {
 			return err
 		}
 	}

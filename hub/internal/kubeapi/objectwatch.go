@@ -99,7 +99,8 @@ func (r *read) sendCurrentObjects(ctx context.Context) (version string, err erro
 				err = r.writeObjects(protocol.EventAdded, cluster, list.byCluster[cluster])
 			}
 		}
-		if list.release(); err != nil {
+		list.release()
+		if err != nil {
 			return "", err
 		}
 		version, token = list.version, list.next

@@ -108,9 +108,11 @@ func (c *call) judge(ctx context.Context, a *authorizationv1.ResourceAttributes)
 		}
 	}
 	rights, err := c.rightsOn(ctx, kind, namespace)
-	if needed := rightFor(kind, isLog); !slices.Contains(rights, needed.String()) {
+	needed := rightFor(kind, isLog)
+	verdict.Allowed = slices.Contains(rights, needed.String())
+	if !verdict.Allowed {
 		verdict.Reason = fmt.Sprintf("you lack the right %s there, or it is not watched; see `shoal whoami`", needed)
-	} else if verdict.Allowed = true; !slices.Contains(rights, access.ReadManifests.String()) {
+	} else if !slices.Contains(rights, access.ReadManifests.String()) {
 		verdict.Reason = "only as a table, since you lack the right read-manifests there"
 	}
 	return verdict, err

@@ -43,7 +43,8 @@ func (r *read) listTable(ctx context.Context) error {
 	// All pages have one resourceVersion, or kubectl would not watch from it.
 	version, token := tableVersionPrefix+rand.Text(), ""
 	if r.options.Continue != "" {
-		if version, token, _ = strings.Cut(r.options.Continue, "."); !strings.HasPrefix(version, tableVersionPrefix) || token == "" {
+		version, token, _ = strings.Cut(r.options.Continue, ".")
+		if !strings.HasPrefix(version, tableVersionPrefix) || token == "" {
 			return refuse(http.StatusBadRequest, "continue is not the token of a table; start again without it")
 		}
 	}
@@ -150,10 +151,12 @@ func (r *read) watchTable(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var shown shownRows
-	if version := r.options.ResourceVersion; !r.fromStart() && !strings.HasPrefix(version, tableVersionPrefix) {
+	version := r.options.ResourceVersion
+	if !r.fromStart() && !strings.HasPrefix(version, tableVersionPrefix) {
 		return refuse(http.StatusGone, "a table can be watched only from a table's resourceVersion; list again")
-	} else if shown = r.lists.shown(version, r.owner(s)); shown == nil && !r.fromStart() {
+	}
+	shown := r.lists.shown(version, r.owner(s))
+	if shown == nil && !r.fromStart() {
 		r.warn("this hub does not know the list that the watch follows, so it starts again with every current row")
 	}
 	s.Cells = true
@@ -272,8 +275,10 @@ func clustersWith(rows []*protocol.Resource, test func(*protocol.Resource) bool,
 // writeRow leaves out a row that the client has from its list.
 func (r *read) writeRow(eventType string, row *protocol.Resource, shown shownRows) error {
 	version, listed := shown[keyOf(row)]
-	if delete(shown, keyOf(row)); listed && eventType == protocol.EventAdded {
-		if eventType = protocol.EventModified; version == row.ResourceVersion {
+	delete(shown, keyOf(row))
+	if listed && eventType == protocol.EventAdded {
+		eventType = protocol.EventModified
+		if version == row.ResourceVersion {
 			return nil
 		}
 	}

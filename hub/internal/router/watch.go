@@ -92,7 +92,8 @@ func relayAlone(ctx context.Context, holder Holder, request *protocol.WatchReque
 	})
 	for err == nil {
 		var batch *peer.WatchBatch
-		if batch, err = stream.Recv(); err == nil {
+		batch, err = stream.Recv()
+		if err == nil {
 			apply(batch)
 		}
 	}

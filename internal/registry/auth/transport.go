@@ -77,7 +77,8 @@ func (m *minting) send(req *http.Request) (resp *http.Response, renewable bool, 
 		req = utilnet.CloneRequest(req)
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
-	if resp, err = m.next.RoundTrip(req); err != nil {
+	resp, err = m.next.RoundTrip(req)
+	if err != nil {
 		return nil, false, err
 	}
 	if resp.StatusCode == http.StatusUnauthorized {

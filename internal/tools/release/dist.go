@@ -35,13 +35,15 @@ func (r release) dist(list string) error {
 	}
 	for _, p := range platforms {
 		suffix := fmt.Sprintf("_%s_%s_%s", version, p.os, p.arch)
-		if files[r.archiveName(p)], err = r.programArchive(p); err != nil {
+		files[r.archiveName(p)], err = r.programArchive(p)
+		if err != nil {
 			return err
 		}
 		if p.os != "linux" {
 			continue
 		}
-		if files["shoal-image"+suffix+".tar"], err = r.image(p); err != nil {
+		files["shoal-image"+suffix+".tar"], err = r.image(p)
+		if err != nil {
 			return err
 		}
 	}

@@ -93,7 +93,8 @@ func (client *Client) Close() {
 }
 
 func (c *Connection) connect(config *rest.Config) (err error) {
-	if c.base, _, err = rest.DefaultServerUrlFor(config); err != nil {
+	c.base, _, err = rest.DefaultServerUrlFor(config)
+	if err != nil {
 		return err
 	}
 	transport := config.Transport

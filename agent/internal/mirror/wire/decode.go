@@ -32,7 +32,8 @@ func ReadList(body io.Reader, encoding store.Encoding, item func([]byte) error) 
 	page, err := read(in, item)
 	// Reading to the end is what checks a compressed body's checksum.
 	for ended := false; err == nil && !ended; {
-		if in.skipSpace(); len(in.unread) > 0 {
+		in.skipSpace()
+		if len(in.unread) > 0 {
 			return page, Malformed("more follows the list")
 		}
 		ended, err = in.atEnd()
@@ -61,7 +62,8 @@ func readProtobufList(in *input, item func([]byte) error) (page Page, err error)
 			if !isList {
 				return page, Malformed("not a list")
 			}
-			if page, err = readProtobufItems(in, length, item); err != nil {
+			page, err = readProtobufItems(in, length, item)
+			if err != nil {
 				return page, err
 			}
 			hasBody = true

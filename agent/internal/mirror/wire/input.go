@@ -118,7 +118,8 @@ func (in *input) varint() (uint64, error) {
 		if err != nil {
 			return 0, err
 		}
-		if value |= uint64(b[0]&0x7f) << shift; b[0] < 0x80 {
+		value |= uint64(b[0]&0x7f) << shift
+		if b[0] < 0x80 {
 			return value, nil
 		}
 	}
@@ -205,7 +206,8 @@ func (s *jsonScan) advance(data []byte) (end int, found bool) {
 			if s.depth == 0 {
 				return s.at, true
 			}
-			if s.depth--; s.depth == 0 {
+			s.depth--
+			if s.depth == 0 {
 				return s.at + 1, true
 			}
 		case ',':

@@ -29,7 +29,8 @@ func compareCommand(conn *connection, out *output, caveats *caveatLog) *cobra.Co
 		Args:    arguments(0, 1), ValidArgsFunction: onlyFirst(conn.completeApps),
 		PreRunE: refuseEmptySelection,
 		RunE: conn.online(func(ctx context.Context, hub *connect.Hub, args []string) error {
-			if r.App = firstOf(args); r.App+r.ApplicationSet+r.AppSelector == "" {
+			r.App = firstOf(args)
+			if r.App+r.ApplicationSet+r.AppSelector == "" {
 				return errors.New("there is nothing to compare; name an app, or give --application-set or --app-selector")
 			}
 			result, err := hub.Compare(ctx, r)

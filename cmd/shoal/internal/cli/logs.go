@@ -38,7 +38,8 @@ func logsCommand(conn *connection, out *output, caveats *caveatLog) *cobra.Comma
 		stream, err := hub.StreamLogs(ctx, r)
 		for err == nil && out.Err() == nil {
 			var batch *protocol.LogBatch
-			if batch, err = stream.Recv(); err == nil {
+			batch, err = stream.Recv()
+			if err == nil {
 				printLogs(out, caveats, batch, timestamps)
 				err = caveats.checkStrict()
 			}

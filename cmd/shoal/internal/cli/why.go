@@ -33,7 +33,8 @@ func whyCommand(conn *connection, out *output, caveats *caveatLog) *cobra.Comman
 		Args:    arguments(0, 1), ValidArgsFunction: onlyFirst(conn.completeApps),
 		PreRunE: refuseEmptySelection,
 		RunE: conn.online(func(ctx context.Context, hub *connect.Hub, args []string) error {
-			if r.App = firstOf(args); r.App+r.ApplicationSet+r.AppSelector == "" {
+			r.App = firstOf(args)
+			if r.App+r.ApplicationSet+r.AppSelector == "" {
 				return errors.New("there is nothing to explain; name an app, or give --application-set or --app-selector")
 			}
 			result, err := hub.Why(ctx, r)
