@@ -75,7 +75,8 @@ func (c *Config) RegisterFlags(flags *pflag.FlagSet) {
 		"The most memory for one cluster's history: a size such as 16Mi, or a share of its cache, which is then at least 4Mi")
 	historydb.RegisterFlag(flags, &c.historyDB)
 	c.historyRetention = 30 * 24 * time.Hour
-	flags.Var((*longDuration)(&c.historyRetention), "history-retention", "How long changes are kept in --history-db; give every agent the same")
+	flags.Var((*longDuration)(&c.historyRetention), "history-retention",
+		"How long changes are kept in --history-db; give every agent the same")
 	flags.BoolVar(&c.argoCDMetrics, "argocd-metrics", false, "Also export the argocd_cluster_* series, which have a label for each cluster")
 	flags.StringSliceVar(&c.argoCDMetricsLabels, "argocd-metrics-labels", nil, "Cluster labels to export in argocd_cluster_labels")
 }
@@ -101,7 +102,8 @@ func (c *Config) validate() error {
 	case min(c.minAgentsWait, c.drainTimeout, c.cache.ResyncInterval, c.cache.RelistInterval) < 0:
 		return errors.New("--min-agents-wait, --drain-timeout, --resync-interval and --relist-interval cannot be negative; use 0 for none")
 	case c.historyDB != "" && c.cache.HistoryWindow == 0:
-		return errors.New("--history-db is written from the history in memory, which --history-window 0 turns off; give a window such as 1h")
+		return errors.New(
+			"--history-db is written from the history in memory, which --history-window 0 turns off; give a window such as 1h")
 	case c.historyDB != "" && c.historyRetention < time.Hour:
 		return fmt.Errorf("--history-retention is %s; it must be at least 1h", c.historyRetention)
 	case c.memoryLimit != 0 && c.memoryLimit < leastMemory:

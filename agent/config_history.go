@@ -19,7 +19,8 @@ func (c *Config) readHistoryMemory() error {
 		c.cache.HistoryBytes = int64(size)
 	}
 	if c.cache.HistoryShare == 0 && c.cache.HistoryBytes == 0 {
-		return fmt.Errorf("--history-memory is %q; give a share such as 50%%, or a size of at least 64Ki; --history-window 0 turns history off",
+		return fmt.Errorf(
+			"--history-memory is %q; give a share such as 50%%, or a size of at least 64Ki; --history-window 0 turns history off",
 			c.historyMemory)
 	}
 	return nil

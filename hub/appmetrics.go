@@ -30,7 +30,8 @@ func (m *appMetrics) registerFlags(flags *pflag.FlagSet) {
 		"Export shoal_app_health, which shows the names of apps and clusters to whoever can reach /metrics")
 	flags.StringVar(&m.namesText, "app-metrics-apps", "", "Export only these apps: names or globs, separated by commas")
 	flags.StringVar(&m.selectorText, "app-metrics-selector", "", "Export only the Applications that this label selector matches")
-	flags.StringVar(&m.clusterSelector, "app-metrics-cluster-selector", "", "Export only the apps of clusters that this label selector matches")
+	flags.StringVar(&m.clusterSelector, "app-metrics-cluster-selector", "",
+		"Export only the apps of clusters that this label selector matches")
 	flags.IntVar(&m.limit, "app-metrics-limit", 10_000, "The most series of shoal_app_health; the healthiest apps are left out first")
 }
 

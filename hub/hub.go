@@ -63,7 +63,8 @@ func (c *Config) validate() error {
 		return errors.New("--insecure turns off TLS and login, so --tls-cert-file, --access-file and --oidc-issuer would do nothing; " +
 			"give the fleet credentials instead")
 	case c.member.Management.ArgoCDRBAC && c.access.AccessFile == "" && c.access.OIDCIssuer == "":
-		return errors.New("--argocd-rbac grants to users of OIDC and of the access file, and neither is set; give --oidc-issuer or --access-file")
+		return errors.New(
+			"--argocd-rbac grants to users of OIDC and of the access file, and neither is set; give --oidc-issuer or --access-file")
 	}
 	return c.appMetrics.compile()
 }

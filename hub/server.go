@@ -124,7 +124,8 @@ func security(ctx context.Context, cfg *Config, m *member.Member) (*access.Gate,
 		return access.Open(cfg.access), nil, nil
 	}
 	if cfg.member.Management.ArgoCDRBAC && m.Source.RESTConfig() == nil {
-		return nil, nil, errors.New("--argocd-rbac needs a management cluster, and --clusters-from names only a kubeconfig; add secrets to it")
+		return nil, nil, errors.New(
+			"--argocd-rbac needs a management cluster, and --clusters-from names only a kubeconfig; add secrets to it")
 	}
 	gate, err := access.New(cfg.access, m.Source.RESTConfig(), m.Source.Namespace(), m.Log)
 	if err != nil {

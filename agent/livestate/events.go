@@ -30,7 +30,8 @@ func listEvents(ctx context.Context, c *view, r *peer.EventsRequest) (*peer.Even
 	answer.UnknownKinds = slices.DeleteFunc(slices.Clone(m.Kinds), m.knowsKind)
 	events := slices.DeleteFunc(log.Events, func(e *eventlog.Event) bool {
 		at := e.LastSeen.UnixNano()
-		paged := r.AfterTime != 0 && cmp.Or(cmp.Compare(r.AfterTime, at), cmp.Compare(c.id, r.AfterCluster), cmp.Compare(e.UID, r.AfterUid)) <= 0
+		paged := r.AfterTime != 0 &&
+			cmp.Or(cmp.Compare(r.AfterTime, at), cmp.Compare(c.id, r.AfterCluster), cmp.Compare(e.UID, r.AfterUid)) <= 0
 		return paged || at < r.Oldest || !f.MatchTime(e.FirstSeen, e.LastSeen) || !f.MatchText(e.Reason, e.Message) || !m.matchesEvent(e)
 	})
 	events = events[:min(len(events), max(int(r.Query.GetPageSize()), 0))]

@@ -230,7 +230,8 @@ func (p *historyPage) finish(span historySpan) *peer.ClusterHistory {
 	c := page.Coverage
 	answer.Freshness, answer.Problems = page.Freshness, append(page.Problems, span.problems...)
 	answer.Coverage = &peer.Coverage{
-		UnknownKinds: slices.DeleteFunc(c.UnknownKinds, func(kind string) bool { return p.pastKinds[kind] }), UnknownGroups: c.UnknownGroups,
+		UnknownKinds:   slices.DeleteFunc(c.UnknownKinds, func(kind string) bool { return p.pastKinds[kind] }),
+		UnknownGroups:  c.UnknownGroups,
 		UnwatchedKinds: c.UnwatchedKinds, UnwatchedNamespaces: c.UnwatchedNamespaces,
 		Evaluated: c.Evaluated, Matched: c.Matched, Failed: c.Failed, FirstFailure: c.FirstFailure,
 	}

@@ -53,7 +53,8 @@ func (c *Cache) ReadLog(ctx context.Context, request *protocol.LogsRequest, deli
 		return v.noSuchObject(key)
 	}
 	if !v.liveLogs.TryAcquire(1) {
-		return apierrors.NewTooManyRequests(fmt.Sprintf("cluster %s is at its limit of %d logs at once; try again shortly", v.id, concurrentLogs), 1)
+		message := fmt.Sprintf("cluster %s is at its limit of %d logs at once; try again shortly", v.id, concurrentLogs)
+		return apierrors.NewTooManyRequests(message, 1)
 	}
 	defer v.liveLogs.Release(1)
 	ctx, cancel := context.WithCancel(ctx)

@@ -63,7 +63,8 @@ func timeText(t journal.Time) string {
 // checkSpan refuses a time that history does not cover. A gap in a kind that is not needed may still hide something.
 func (p *past) checkSpan(needs func(store.Scope) bool) (problems []*protocol.Problem, _ error) {
 	if p.at < p.span.since {
-		return nil, invalid("the history of cluster %s begins at %s, which is the earliest time that can be had", p.id, timeText(p.span.since))
+		return nil, invalid("the history of cluster %s begins at %s, which is the earliest time that can be had",
+			p.id, timeText(p.span.since))
 	}
 	for _, gap := range p.span.gaps {
 		if p.at <= gap.From || p.at >= gap.To {
@@ -147,7 +148,8 @@ func getPastManifest(ctx context.Context, c *view, r *protocol.ObjectRequest) (*
 	if !c.tenant.hasKey(key) {
 		return nil, notFound("%s did not exist in cluster %s at that time, or you may not see it; see `shoal whoami`", key, c.id)
 	}
-	return nil, notFound("%s did not exist in cluster %s at %s; `shoal history` shows when it did", key, c.id, p.at.Std().Format(time.RFC3339))
+	return nil, notFound("%s did not exist in cluster %s at %s; `shoal history` shows when it did",
+		key, c.id, p.at.Std().Format(time.RFC3339))
 }
 
 func (p *past) manifest(ctx context.Context, s pastState) (*protocol.Manifest, error) {

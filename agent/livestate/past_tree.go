@@ -138,8 +138,9 @@ func (p *past) restore(ctx context.Context, unchanged map[string]*store.Record) 
 		}
 		if s.unknownUntil != 0 {
 			s.health = health.Unknown
-			problems = append(problems, &protocol.Problem{Group: s.id.Type.Group, Kind: s.id.Type.Kind, Namespace: s.id.Namespace, Message: fmt.Sprintf(
-				"%s changes so often that it is shown as it was at %s", s.id.Name, timeText(s.unknownUntil))})
+			problems = append(problems,
+				&protocol.Problem{Group: s.id.Type.Group, Kind: s.id.Type.Kind, Namespace: s.id.Namespace, Message: fmt.Sprintf(
+					"%s changes so often that it is shown as it was at %s", s.id.Name, timeText(s.unknownUntil))})
 		}
 		if s.record == nil && s.state.Encoding == journal.MetadataOnly {
 			unkept++

@@ -29,7 +29,9 @@ func listPods(ctx context.Context, c *view, r *peer.PodsRequest) (answer *peer.P
 	hidesPods := func(s store.Scope) bool { return s.GroupKind == store.Pods || s.GroupKind == store.GroupKind{} }
 	answer = &peer.Pods{Freshness: freshness(c.status, trustIn(c.status, pods)), Problems: c.g.problems(c.status, hidesPods)}
 	for _, record := range pods {
-		pod := &peer.Pod{Namespace: record.Namespace.String(), Name: record.Name(), Uid: record.UID(), ResourceVersion: record.ResourceVersion()}
+		pod := &peer.Pod{
+			Namespace: record.Namespace.String(), Name: record.Name(), Uid: record.UID(), ResourceVersion: record.ResourceVersion(),
+		}
 		if r.Known[pod.Uid] != pod.ResourceVersion {
 			manifest, err := c.fieldsOf(ctx, record)
 			if err != nil {
@@ -64,7 +66,8 @@ func containersOf(pod gjson.Result) (containers []*peer.Container) {
 		if i < 0 {
 			continue
 		}
-		container.Running, container.HasPrevious = statuses[i].Get("state.running").Exists(), statuses[i].Get("lastState.terminated").Exists()
+		container.Running = statuses[i].Get("state.running").Exists()
+		container.HasPrevious = statuses[i].Get("lastState.terminated").Exists()
 		if container.Running || container.HasPrevious || statuses[i].Get("state.terminated").Exists() {
 			container.Run = "run " + statuses[i].Get("restartCount").Raw
 		}

@@ -107,7 +107,8 @@ func (in *inspection) checkDesired() {
 	in.block("desired, but not in the cluster", judged(in.absent, jobs, store.Pods))
 	in.block("desired, but not watched", judged(in.unwatched))
 	if in.application != nil && judged(in.application.hidden) != nil {
-		in.result.Blockers = append(in.result.Blockers, "it wants objects that have health, and that you may not see; ask for a grant on the app")
+		in.result.Blockers = append(in.result.Blockers,
+			"it wants objects that have health, and that you may not see; ask for a grant on the app")
 	}
 }
 
@@ -153,7 +154,8 @@ func (in *inspection) checkUnreadable(records []*store.Record) {
 	}
 	if len(kinds) > 0 {
 		in.result.Blockers = append(in.result.Blockers,
-			fmt.Sprintf("cannot read %s, which could be part of the app; see the cluster's problems", display.List(slices.Compact(kinds), maxNamed)))
+			fmt.Sprintf("cannot read %s, which could be part of the app; see the cluster's problems",
+				display.List(slices.Compact(kinds), maxNamed)))
 	}
 	groups := slices.DeleteFunc(slices.Sorted(maps.Keys(in.status.Catalog.Failed)), func(group string) bool {
 		return strings.HasSuffix(group, "metrics.k8s.io")

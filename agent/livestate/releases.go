@@ -58,7 +58,8 @@ func describeRelease(cluster string, secret *store.Record) *protocol.Release {
 	r := secret.Release()
 	release := &protocol.Release{
 		Cluster: cluster, Namespace: cmp.Or(r.Namespace, secret.Namespace.String()), Name: r.Name, Revision: uint32(r.Revision),
-		Chart: r.Chart, ChartVersion: r.ChartVersion, AppVersion: r.AppVersion, Status: r.Status, StorageNamespace: secret.Namespace.String(),
+		Chart: r.Chart, ChartVersion: r.ChartVersion, AppVersion: r.AppVersion, Status: r.Status,
+		StorageNamespace: secret.Namespace.String(),
 	}
 	if r.DeployedAt != 0 {
 		release.DeployedAt = timestamppb.New(time.Unix(r.DeployedAt, 0))

@@ -103,7 +103,8 @@ func (c *view) hintAtProblems(whole *mirror.Status) {
 			c.status.Problems = append(c.status.Problems, hint)
 		}
 		if api != nil {
-			c.unread = c.unread || c.g.Digester().Checks.For(schema.GroupVersionKind{Group: api.Group, Version: api.Version, Kind: api.Kind}).Judges()
+			c.unread = c.unread ||
+				c.g.Digester().Checks.For(schema.GroupVersionKind{Group: api.Group, Version: api.Version, Kind: api.Kind}).Judges()
 		}
 	}
 }

@@ -157,7 +157,8 @@ func (c *view) describeRoot(ctx context.Context, root appRoot, autoscaled bool) 
 		return nil, fmt.Errorf("%s: %w", root.Key(), err)
 	}
 	label := c.manager.rules.Load().digester.Settings.Differences.InstanceLabel
-	drift.Portable(object, drift.Origin{Kind: root.Type.GroupKind.String(), App: root.app.name, InstanceLabel: label, Autoscaled: autoscaled})
+	drift.Portable(object,
+		drift.Origin{Kind: root.Type.GroupKind.String(), App: root.app.name, InstanceLabel: label, Autoscaled: autoscaled})
 	var manifest bytes.Buffer
 	encoder := json.NewEncoder(&manifest)
 	encoder.SetEscapeHTML(false)
@@ -226,7 +227,8 @@ func (c *view) unseenKinds() (unseen []*protocol.ResourceRef) {
 			unseen = append(unseen, &protocol.ResourceRef{Group: feed.Group, Kind: feed.Kind, Namespace: feed.Namespace})
 		}
 	}
-	for _, api := range slices.DeleteFunc(slices.Clone(c.status.Catalog.APIs), func(api *mirror.API) bool { return followed[api.GroupKind] }) {
+	for _, api := range slices.DeleteFunc(slices.Clone(c.status.Catalog.APIs),
+		func(api *mirror.API) bool { return followed[api.GroupKind] }) {
 		unseen = append(unseen, &protocol.ResourceRef{Group: api.Group, Kind: api.Kind})
 	}
 	for group := range c.status.Catalog.Failed {

@@ -47,7 +47,8 @@ func (c *view) showsLive(ctx context.Context, key store.Key, object []byte) (boo
 		return !followed || at.Reached >= version, nil
 	})
 	if err != nil {
-		return false, errors.Join(ctx.Err(), fmt.Errorf("the cache of cluster %s is not current, so it cannot tell which objects are yours", c.id))
+		return false,
+			errors.Join(ctx.Err(), fmt.Errorf("the cache of cluster %s is not current, so it cannot tell which objects are yours", c.id))
 	}
 	return c.g.Store().Get(key) != nil, nil
 }

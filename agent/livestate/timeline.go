@@ -38,7 +38,9 @@ func getLane(ctx context.Context, c *view, r *peer.LaneRequest) (*peer.Lane, err
 	if err != nil {
 		return nil, err
 	}
-	p := &historyPage{changeMatcher: newChangeMatcher(query.matcher(c), false), request: &peer.HistoryRequest{Since: r.Since, Until: r.Until}}
+	p := &historyPage{
+		changeMatcher: newChangeMatcher(query.matcher(c), false), request: &peer.HistoryRequest{Since: r.Since, Until: r.Until},
+	}
 	p.objects = c.changedObjects(p.App.Names(), l.since)
 	for _, o := range p.objects {
 		id := journal.IdentityOf(o.Last)

@@ -120,7 +120,9 @@ func (x *changeFinder) before(ctx context.Context, c *cause) (changes []*protoco
 	return changes, x.note(changes, start, last, related), nil
 }
 
-func (x *changeFinder) candidates(ctx context.Context, apps map[string]bool, related map[store.Key]bool, until time.Time) (all []*protocol.Change, _ error) {
+func (x *changeFinder) candidates(
+	ctx context.Context, apps map[string]bool, related map[store.Key]bool, until time.Time,
+) (all []*protocol.Change, _ error) {
 	var matchers []*changeMatcher
 	for app := range apps {
 		query, err := NewQuery(&protocol.SearchRequest{App: app})
@@ -212,7 +214,8 @@ func (x *changeFinder) note(changes []*protocol.Change, from, to time.Time, rela
 	for _, gap := range gaps {
 		concerns := gap.Scope.Kind == ""
 		for key := range related {
-			concerns = concerns || (key.GroupKind == gap.Scope.GroupKind && (gap.Scope.Namespace == "" || gap.Scope.Namespace == key.Namespace))
+			concerns = concerns ||
+				(key.GroupKind == gap.Scope.GroupKind && (gap.Scope.Namespace == "" || gap.Scope.Namespace == key.Namespace))
 		}
 		if concerns && gap.To.Std().After(from) && gap.From.Std().Before(to) {
 			return "History has a gap up to " + gap.To.Std().Format(time.RFC3339) + ", so changes may be missing"

@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	// maxKeptReads and maxLiveReads bound the manifests that one explanation reads in a cluster, and liveReadTime the wait for the live ones.
+	// maxKeptReads and maxLiveReads bound the manifests that one explanation reads in a cluster, and liveReadTime the wait for
+	// the live ones.
 	maxKeptReads = 2000
 	maxLiveReads = 20
 	liveReadTime = 3 * time.Second

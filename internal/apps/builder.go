@@ -98,7 +98,8 @@ func (b *Builder) SetClusters(clusters []*registry.Cluster) {
 
 // sameDestination compares all that destinations and projects read of a cluster.
 func sameDestination(a, b *registry.Cluster) bool {
-	return a.Name == b.Name && a.Server == b.Server && a.Source == b.Source && a.Project == b.Project && slices.Equal(a.Namespaces, b.Namespaces)
+	return a.Name == b.Name && a.Server == b.Server && a.Source == b.Source &&
+		a.Project == b.Project && slices.Equal(a.Namespaces, b.Namespaces)
 }
 
 func (b *Builder) indexClusters() {

@@ -24,7 +24,8 @@ type bounds struct{ text, list, depth int }
 
 // attempts go from mild to harsh.
 var attempts = []bounds{
-	{16000, 1000, 100}, {1000, 200, 100}, {500, 100, 16}, {400, 50, 12}, {300, 30, 10}, {300, 20, 9}, {200, 10, 7}, {100, 5, 5}, {100, 2, 3},
+	{16000, 1000, 100}, {1000, 200, 100}, {500, 100, 16}, {400, 50, 12}, {300, 30, 10},
+	{300, 20, 9}, {200, 10, 7}, {100, 5, 5}, {100, 2, 3},
 }
 
 // fit writes an answer within maxAnswerBytes, and says in it what that left out.

@@ -72,13 +72,15 @@ var tools = []tool{
 	},
 	{
 		name: "why", method: "Why", takes: appFields + " except", narrow: "Name one app and one cluster.",
-		description: "Explains why an app is not healthy, in all of its clusters: the failing objects, likeliest cause first, with reason, " +
-			"start, Warning Events and the changes just before. Start here in an incident. It needs one of app, applicationSet and appSelector.",
+		description: "Explains why an app is not healthy, in all of its clusters: the failing objects, " +
+			"likeliest cause first, with reason, start, Warning Events and the changes just before. " +
+			"Start here in an incident. It needs one of app, applicationSet and appSelector.",
 	},
 	{
 		name: "events", method: "ListEvents", takes: clusterFields + " app kind namespace name reason message since until" + pageFields,
-		description: "Searches the Warning Events of the last day in all clusters, newest first. The filters are on the objects that they are about.",
-		narrow:      "Give an app, a reason, or a shorter time with since and until.",
+		description: "Searches the Warning Events of the last day in all clusters, newest first. " +
+			"The filters are on the objects that they are about.",
+		narrow: "Give an app, a reason, or a shorter time with since and until.",
 	},
 	{
 		name: "history", method: "ListChanges", takes: objectFields + " since until" + pageFields,

@@ -123,7 +123,8 @@ func (m *material) parseCertificates(fleet string) error {
 		return err
 	}
 	if namesMember(m.hub.Leaf, fleet) {
-		return fmt.Errorf("%s has the members' name %s, so it would open every agent; issue it without that name", hubCertFile, MemberName(fleet))
+		return fmt.Errorf("%s has the members' name %s, so it would open every agent; issue it without that name",
+			hubCertFile, MemberName(fleet))
 	}
 	m.notAfter = earlier(m.notAfter, m.hub.Leaf.NotAfter)
 	return nil

@@ -159,7 +159,8 @@ func (s *Store) adopt(stored, previous files) error {
 	}
 	s.current.Store(m)
 	if previous != nil {
-		s.cfg.Log.WithFields(logrus.Fields{"files": changedFiles(previous, stored), "notAfter": m.notAfter}).Info("Reloaded the fleet's credentials")
+		s.cfg.Log.WithFields(logrus.Fields{"files": changedFiles(previous, stored), "notAfter": m.notAfter}).
+			Info("Reloaded the fleet's credentials")
 		s.changed.Send()
 	}
 	return nil

@@ -100,5 +100,6 @@ func (s *Store) HubCertificate() (*tls.Certificate, error) {
 	if hub := s.current.Load().hub; hub != nil {
 		return hub, nil
 	}
-	return nil, fmt.Errorf("%s: there is no %s and %s; add them, or give the hub a serving certificate of its own", s.source, hubCertFile, hubKeyFile)
+	return nil, fmt.Errorf("%s: there is no %s and %s; add them, or give the hub a serving certificate of its own",
+		s.source, hubCertFile, hubKeyFile)
 }

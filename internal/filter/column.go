@@ -70,7 +70,8 @@ func (e *Expression) Value(variables Variables) (_ *structpb.Value, bytes int, e
 	c := converter{}
 	value := c.convert(result)
 	if c.bytes > maxValueBytes {
-		return nil, 0, fmt.Errorf("%s: %w: its value is larger than the limit of %d MiB; pick a part of it", e.Name, ErrTooCostly, maxValueBytes>>20)
+		return nil, 0, fmt.Errorf("%s: %w: its value is larger than the limit of %d MiB; pick a part of it",
+			e.Name, ErrTooCostly, maxValueBytes>>20)
 	}
 	return value, c.bytes, nil
 }

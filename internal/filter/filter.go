@@ -55,7 +55,8 @@ func (f *Filter) ReadsManifests() bool {
 
 // Extended reports whether an agent of the first release would refuse or ignore a part of the filter.
 func (f *Filter) Extended() bool {
-	return f.Manifests || f.CountExpression != nil || f.CountedAs != "" || f.Columns != nil || (f.Expression != nil && f.Expression.Extended)
+	return f.Manifests || f.CountExpression != nil || f.CountedAs != "" || f.Columns != nil ||
+		(f.Expression != nil && f.Expression.Extended)
 }
 
 func (f *Filter) compileCountBy(text string) (err error) {
@@ -63,20 +64,24 @@ func (f *Filter) compileCountBy(text string) (err error) {
 	if word := strings.ToLower(f.CountBy); word == "" || slices.Contains(CountFields, word) {
 		f.CountBy = word
 	} else if f.CountExpression, err = compileExpression("countBy", f.CountBy); err != nil {
-		return fmt.Errorf("countBy %q is not known; use one of %s, or an expression (%w)", clip(f.CountBy), strings.Join(CountFields, ", "), err)
+		return fmt.Errorf("countBy %q is not known; use one of %s, or an expression (%w)",
+			clip(f.CountBy), strings.Join(CountFields, ", "), err)
 	}
 	if f.CountBy == "" && f.CountedAs != "" {
 		return errors.New("countedAs names a value of a count, so it needs countBy")
 	}
 	if f.Counts() && (f.Columns != nil || f.Manifests) {
-		return errors.New("countBy lists no objects, so it takes no column and no manifests; to count by two values, join them in one expression")
+		return errors.New(
+			"countBy lists no objects, so it takes no column and no manifests; to count by two values, join them in one expression")
 	}
 	return nil
 }
 
 // Compile checks and prepares the filters on objects. Clusters are the hub's to select.
 func Compile(request *protocol.SearchRequest) (*Filter, error) {
-	f := &Filter{Kinds: Split(request.GetKind()), Manifests: request.GetManifests(), Cells: request.GetCells(), CountedAs: request.GetCountedAs()}
+	f := &Filter{
+		Kinds: Split(request.GetKind()), Manifests: request.GetManifests(), Cells: request.GetCells(), CountedAs: request.GetCountedAs(),
+	}
 	if len(request.GetKind())+len(request.GetGroup()) > MaxLength {
 		return nil, tooLong("kind or group")
 	}

@@ -62,8 +62,9 @@ func Open(url string, log logrus.FieldLogger, metrics prometheus.Registerer) (*D
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		// The parser's error may quote the password.
-		return nil, errors.New("--history-db cannot be understood; write it like postgres://shoal@db.example.com:5432/shoal?sslmode=require, " +
-			"and check the files that it names")
+		return nil,
+			errors.New("--history-db cannot be understood; write it like postgres://shoal@db.example.com:5432/shoal?sslmode=require, " +
+				"and check the files that it names")
 	}
 	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, probeTimeout)
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)

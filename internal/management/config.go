@@ -65,7 +65,8 @@ func (c *Config) RegisterFlags(flags *pflag.FlagSet) {
 func (c *Config) registerInventoryFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&c.ClusterAPINamespaces, "cluster-api-namespaces", nil, "namespaces with Cluster API's Clusters (default: all)")
 	flags.StringSliceVar(&c.ClusterProfileNamespaces, "cluster-profile-namespaces", nil, "namespaces with ClusterProfiles (default: all)")
-	flags.StringVar(&c.ProviderFile, "clusterprofile-provider-file", "", "file of the plugins that log in to the clusters of ClusterProfiles")
+	flags.StringVar(&c.ProviderFile, "clusterprofile-provider-file", "",
+		"file of the plugins that log in to the clusters of ClusterProfiles")
 	flags.StringVar(&c.KarmadaKubeconfig, "karmada-kubeconfig", "", "kubeconfig of Karmada's API server (default: the management cluster)")
 	flags.StringVar(&c.KarmadaAccess, "karmada-access", registry.KarmadaAuto,
 		"how agents reach Karmada's members: direct, proxy (through Karmada), or auto (direct for Push members)")

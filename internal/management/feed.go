@@ -153,7 +153,8 @@ func (f *feed[T]) tryNextVersion() time.Duration {
 	if f.absences%len(f.versions) != 0 {
 		return 0
 	}
-	f.vanish(fmt.Sprintf("%s %s does not serve %s; install their CRD, or take them out of --clusters-from", f.link.name, f.link.host, f.what))
+	f.vanish(fmt.Sprintf("%s %s does not serve %s; install their CRD, or take them out of --clusters-from",
+		f.link.name, f.link.host, f.what))
 	return listwatch.Backoff(f.absences/len(f.versions)+2, maxInventoryBackoff)
 }
 

@@ -44,7 +44,8 @@ func openClusterAPI(s *Source) (inventory, error) {
 func openClusterProfiles(s *Source) (inventory, error) {
 	path := s.config.ProviderFile
 	if path == "" {
-		return nil, errors.New("--clusters-from=cluster-profile needs the plugins that log in to clusters; give --clusterprofile-provider-file")
+		return nil, errors.New(
+			"--clusters-from=cluster-profile needs the plugins that log in to clusters; give --clusterprofile-provider-file")
 	}
 	files := watchFirst(path)
 	providers, err := registry.ReadProviders(path)

@@ -78,7 +78,8 @@ func workloadKinds() map[string][]column {
 			since("Last Seen", unknown, "series.lastObservedTime", "lastTimestamp", "firstTimestamp", "eventTime"),
 			field("Type", "type", ""), field("Reason", "reason", ""), text("Object", eventObject),
 			field("Subobject", "involvedObject.fieldPath", "").wide(), text("Source", eventSource).wide(), text("Message", eventMessage),
-			since("First Seen", unknown, "firstTimestamp", "eventTime").wide(), text("Count", eventCount).typed("integer").wide(), name.wide(),
+			since("First Seen", unknown, "firstTimestamp", "eventTime").wide(),
+			text("Count", eventCount).typed("integer").wide(), name.wide(),
 		},
 	}
 }
@@ -116,7 +117,8 @@ func storageKinds() map[string][]column {
 		"/PersistentVolume": {
 			name, field("Capacity", "spec.capacity.storage", "0"),
 			text("Access Modes", func(o object) string { return accessModes(o.Get("spec.accessModes")) }),
-			field("Reclaim Policy", "spec.persistentVolumeReclaimPolicy", ""), phase, pathColumn("Claim", "spec.claimRef", "namespace", "name"),
+			field("Reclaim Policy", "spec.persistentVolumeReclaimPolicy", ""), phase,
+			pathColumn("Claim", "spec.claimRef", "namespace", "name"),
 			class, attributes, field("Reason", "status.reason", ""), age, mode,
 		},
 		"/PersistentVolumeClaim": {
@@ -125,7 +127,8 @@ func storageKinds() map[string][]column {
 		},
 		group + "StorageClass": {
 			text("Name", storageClassName), field("Provisioner", "provisioner", ""), field("ReclaimPolicy", "reclaimPolicy", "Delete"),
-			field("VolumeBindingMode", "volumeBindingMode", "Immediate"), flag("AllowVolumeExpansion", "allowVolumeExpansion", "false"), age,
+			field("VolumeBindingMode", "volumeBindingMode", "Immediate"),
+			flag("AllowVolumeExpansion", "allowVolumeExpansion", "false"), age,
 		},
 		group + "VolumeAttachment": {
 			name, field("Attacher", "spec.attacher", ""), field("PV", "spec.source.persistentVolumeName", ""),
@@ -155,7 +158,8 @@ func clusterKinds() map[string][]column {
 			name, text("Status", nodeStatus), text("Roles", nodeRoles), age, field("Version", "status.nodeInfo.kubeletVersion", ""),
 			field("Internal-IP", `status.addresses.#(type=="InternalIP").address`, none).wide(),
 			field("External-IP", `status.addresses.#(type=="ExternalIP").address`, none).wide(),
-			field("OS-Image", "status.nodeInfo.osImage", unknown).wide(), field("Kernel-Version", "status.nodeInfo.kernelVersion", unknown).wide(),
+			field("OS-Image", "status.nodeInfo.osImage", unknown).wide(),
+			field("Kernel-Version", "status.nodeInfo.kernelVersion", unknown).wide(),
 			field("Container-Runtime", "status.nodeInfo.containerRuntimeVersion", unknown).wide(),
 		},
 		"/Namespace":  {name, field("Status", "status.phase", ""), age},
@@ -170,7 +174,8 @@ func clusterKinds() map[string][]column {
 		admission + "ValidatingAdmissionPolicyBinding": {name, field("PolicyName", "spec.policyName", ""), text("ParamRef", paramRef), age},
 
 		flow + "FlowSchema": {
-			name, field("PriorityLevel", "spec.priorityLevelConfiguration.name", ""), number("MatchingPrecedence", "spec.matchingPrecedence"),
+			name, field("PriorityLevel", "spec.priorityLevelConfiguration.name", ""),
+			number("MatchingPrecedence", "spec.matchingPrecedence"),
 			field("DistinguisherMethod", "spec.distinguisherMethod.type", none), age,
 			field("MissingPL", `status.conditions.#(type=="Dangling").status`, "?"),
 		},

@@ -166,7 +166,8 @@ func eventCount(event object) string {
 }
 
 func balancerAddresses(o object) []string {
-	return sortedSet(each(o.Get("status.loadBalancer.ingress"), func(a object) string { return cmp.Or(a.Get("ip").Str, a.Get("hostname").Str) }))
+	return sortedSet(each(o.Get("status.loadBalancer.ingress"),
+		func(a object) string { return cmp.Or(a.Get("ip").Str, a.Get("hostname").Str) }))
 }
 
 func externalIP(service object) string {
@@ -278,7 +279,9 @@ func volumePhase(o object) string {
 
 func accessModes(modes object) string {
 	var shown []string
-	for _, mode := range [][2]string{{"ReadWriteOnce", "RWO"}, {"ReadOnlyMany", "ROX"}, {"ReadWriteMany", "RWX"}, {"ReadWriteOncePod", "RWOP"}} {
+	for _, mode := range [][2]string{
+		{"ReadWriteOnce", "RWO"}, {"ReadOnlyMany", "ROX"}, {"ReadWriteMany", "RWX"}, {"ReadWriteOncePod", "RWOP"},
+	} {
 		if slices.Contains(texts(modes), mode[0]) {
 			shown = append(shown, mode[1])
 		}

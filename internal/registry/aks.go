@@ -63,10 +63,12 @@ func aksFromEnv(env map[string]string) (auth.AKS, error) {
 	bringsPassword := aks.Method == auth.AzureServicePrincipal && asked.ClientSecret != ""
 	isMicrosoft := slices.Contains(slices.Collect(maps.Values(azureAuthorities)), aks.Authority)
 	if aks.Authority != own.Authority && (!bringsPassword || !isMicrosoft) {
-		return auth.AKS{}, errors.New("the registration names another login than the agents' own; set the same AZURE_AUTHORITY_HOST for them")
+		return auth.AKS{}, errors.New(
+			"the registration names another login than the agents' own; set the same AZURE_AUTHORITY_HOST for them")
 	}
 	if aks.ServerID != own.ServerID && aks.ServerID != aksServerID && !bringsPassword {
-		return auth.AKS{}, errors.New("the agents' identity gets tokens only for AKS, or for the AAD_SERVER_APPLICATION_ID in their environment")
+		return auth.AKS{}, errors.New(
+			"the agents' identity gets tokens only for AKS, or for the AAD_SERVER_APPLICATION_ID in their environment")
 	}
 	return aks, checkAKS(aks)
 }

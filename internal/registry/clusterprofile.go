@@ -54,7 +54,8 @@ func (o *ClusterProfile) Cluster(providers []Provider) (*Cluster, error) {
 			return c.reachBy(provider.route(offered[i].Cluster))
 		}
 	}
-	return c, fmt.Errorf("none of its access providers, such as %.80q, is in the agents' --clusterprofile-provider-file; add one", offered[0].Name)
+	return c, fmt.Errorf("none of its access providers, such as %.80q, is in the agents' --clusterprofile-provider-file; add one",
+		offered[0].Name)
 }
 
 func (p *Provider) route(cluster clientcmdv1.Cluster) (route, error) {
@@ -68,7 +69,8 @@ func (p *Provider) route(cluster clientcmdv1.Cluster) (route, error) {
 	exec := execOf(&p.ExecConfig)
 	for _, extension := range cluster.Extensions {
 		if err := p.extend(exec, extension.Name, extension.Extension.Raw); err != nil {
-			return route{}, fmt.Errorf("its extension %s has the wrong form; arguments are a list of strings, and variables a map", extension.Name)
+			return route{}, fmt.Errorf("its extension %s has the wrong form; arguments are a list of strings, and variables a map",
+				extension.Name)
 		}
 	}
 	return route{Host: server, OwnPlugin: true, Config: Config{

@@ -67,7 +67,9 @@ type document map[string]any
 const tlsField = "tlsClientConfig"
 
 var (
-	topFields    = []string{"username", "password", "bearerToken", tlsField, "awsAuthConfig", "execProviderConfig", "proxyUrl", "disableCompression"}
+	topFields = []string{
+		"username", "password", "bearerToken", tlsField, "awsAuthConfig", "execProviderConfig", "proxyUrl", "disableCompression",
+	}
 	nestedFields = map[string][]string{
 		tlsField:             {"insecure", "serverName", "caData", "certData", "keyData"},
 		"awsAuthConfig":      {"clusterName", "roleARN", "profile"},

@@ -69,7 +69,8 @@ func (c *Cluster) reachBy(r route, err error) (*Cluster, error) {
 // The clusters that it returns are sorted by ID.
 func OnePerServer(all []*Cluster) (clusters []*Cluster, invalid []Invalid) {
 	clusters = oldestPerServer(all, func(c *Cluster, winner string) {
-		reason := fmt.Sprintf("%s: server %s is already that of %s; remove one of the two, or correct its server", c.Source, c.Server, winner)
+		reason := fmt.Sprintf("%s: server %s is already that of %s; remove one of the two, or correct its server",
+			c.Source, c.Server, winner)
 		invalid = append(invalid, Invalid{ID: c.ID, Name: c.Name, Reason: reason})
 	})
 	slices.SortFunc(clusters, byID)

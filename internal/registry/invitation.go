@@ -116,11 +116,13 @@ func FromConnectorSecret(secret *corev1.Secret) (*Cluster, error) {
 	}
 	c.readAnnotations()
 	c.Admission = &Admission{
-		RenewedAt: timeField(secret, renewedKey), tokenDigest: field(secret, tokenDigestKey), TokenExpires: timeField(secret, tokenExpiresKey),
+		RenewedAt: timeField(secret, renewedKey), tokenDigest: field(secret, tokenDigestKey),
+		TokenExpires: timeField(secret, tokenExpiresKey),
 	}
 	if len(secret.Data[certificateKey]) == 0 {
 		expires := c.Admission.TokenExpires.Format(time.RFC3339)
-		return c.pending("its connector has not joined; install the chart shoal-connector there before %s, or invite it again", expires), nil
+		return c.pending("its connector has not joined; install the chart shoal-connector there before %s, or invite it again",
+			expires), nil
 	}
 	block, _ := pem.Decode(secret.Data[certificateKey])
 	if block == nil || tunnel.ServerName(block.Bytes) == "" {

@@ -28,7 +28,8 @@ type Invitation struct {
 // Invite registers a cluster, or gives one a new join token. Its connector stays until that is used.
 func (w *Writer) Invite(ctx context.Context, invitation Invitation) (cluster *Cluster, token string, _ error) {
 	if w.secrets == nil {
-		return nil, "", fmt.Errorf("%w: an invitation is kept in a management cluster, and --clusters-from=kubeconfig has none", ErrReadOnly)
+		return nil, "", fmt.Errorf("%w: an invitation is kept in a management cluster, and --clusters-from=kubeconfig has none",
+			ErrReadOnly)
 	}
 	if err := checkConnectorName(invitation.Name); err != nil {
 		return nil, "", fmt.Errorf("%w: %w", ErrInvalid, err)

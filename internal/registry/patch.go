@@ -140,7 +140,8 @@ func (p *Patch) applyConnection(secret *corev1.Secret) (err error) {
 			return err
 		}
 		if before.hasCredentials() && !after.hasCredentials() {
-			return errors.New("changing the server, proxy or TLS settings discards the stored credentials; send credentials in the same request")
+			return errors.New(
+				"changing the server, proxy or TLS settings discards the stored credentials; send credentials in the same request")
 		}
 	}
 	if server != oldServer {

@@ -45,7 +45,8 @@ func (p *Policy) RegisterFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&p.ExecEnv, "exec-env", p.ExecEnv,
 		"environment variables that those plugins inherit besides PATH, HOME and the like, such as AZURE_*")
 	flags.StringArrayVar(&p.MintFor, "mint-for", p.MintFor,
-		"server that may get exec and cloud credentials, such as https://*.eks.amazonaws.com; repeat for more (default: any, but none for GKE)")
+		"server that may get exec and cloud credentials, such as https://*.eks.amazonaws.com; "+
+			"repeat for more (default: any, but none for GKE)")
 	flags.DurationVar(&p.ExecTimeout, "exec-timeout", p.ExecTimeout, "time after which a credential plugin is ended")
 }
 

@@ -37,7 +37,8 @@ func (r *Resolver) Resolve(secrets []*corev1.Secret, local Local) (clusters []*C
 	r.parse(secrets, local.Access)
 	refuse := func(secret *corev1.Secret, cause error) {
 		invalid = append(invalid, Invalid{ID: secret.Name, Name: field(secret, "name"), Labels: labels.Set(secret.Labels).String(),
-			Reason: fmt.Sprintf("cluster Secret %s/%s: %v; this cluster is skipped until it is fixed", secret.Namespace, secret.Name, cause)})
+			Reason: fmt.Sprintf("cluster Secret %s/%s: %v; this cluster is skipped until it is fixed",
+				secret.Namespace, secret.Name, cause)})
 	}
 	var usable []*Cluster
 	for _, p := range r.parsed {
@@ -48,7 +49,8 @@ func (r *Resolver) Resolve(secrets []*corev1.Secret, local Local) (clusters []*C
 		}
 	}
 	clusters = oldestPerServer(usable, func(c *Cluster, winner string) {
-		refuse(r.parsed[c.ID].secret, fmt.Errorf("server %s is already registered by Secret %s, so delete one of the two", c.Server, winner))
+		refuse(r.parsed[c.ID].secret,
+			fmt.Errorf("server %s is already registered by Secret %s, so delete one of the two", c.Server, winner))
 	})
 	if local.Enabled && !r.mentionsInCluster() {
 		clusters = append(clusters, r.implicitEntry())

@@ -24,7 +24,8 @@ var (
 )
 
 var (
-	errNoSecrets    = fmt.Errorf("%w: cluster Secrets are not in --clusters-from; edit the kubeconfig or the inventory instead", ErrReadOnly)
+	errNoSecrets = fmt.Errorf("%w: cluster Secrets are not in --clusters-from; edit the kubeconfig or the inventory instead",
+		ErrReadOnly)
 	conflictBackoff = wait.Backoff{Steps: 12, Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1}
 )
 
@@ -198,7 +199,8 @@ func (w *Writer) change(secret *corev1.Secret, patches ...Patch) error {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	if cluster.Server == InClusterServer && !w.local().Enabled {
-		return fmt.Errorf("%w: %s is turned off by --no-in-cluster, or by cluster.inClusterEnabled in argocd-cm", ErrInvalid, InClusterServer)
+		return fmt.Errorf("%w: %s is turned off by --no-in-cluster, or by cluster.inClusterEnabled in argocd-cm",
+			ErrInvalid, InClusterServer)
 	}
 	return nil
 }
@@ -255,7 +257,8 @@ func explain(name string, err error) error {
 	case err == nil:
 		return nil
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("%w: %w; if Shoal lacks the right to write Secrets, set the chart value registration.write=true", ErrReadOnly, err)
+		return fmt.Errorf("%w: %w; if Shoal lacks the right to write Secrets, set the chart value registration.write=true",
+			ErrReadOnly, err)
 	case apierrors.IsAlreadyExists(err):
 		return fmt.Errorf("%w: a Secret named %s exists; delete it, or label it %s", ErrExists, name, SecretSelector)
 	case apierrors.IsNotFound(err):

@@ -63,7 +63,9 @@ func New(db *historydb.DB, retention time.Duration, log logrus.FieldLogger, metr
 	with := promauto.With(metrics)
 	a := &Archive{
 		db: db, retention: retention, log: log,
-		rows:     with.NewCounter(prometheus.CounterOpts{Name: "shoal_history_db_rows_total", Help: "Changes written to the history database."}),
+		rows: with.NewCounter(prometheus.CounterOpts{
+			Name: "shoal_history_db_rows_total", Help: "Changes written to the history database.",
+		}),
 		failures: with.NewCounter(prometheus.CounterOpts{Name: "shoal_history_db_failures_total", Help: "Writes of history that failed."}),
 	}
 	a.progress.Store(&progress{})

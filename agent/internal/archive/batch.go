@@ -50,7 +50,8 @@ func (w *writer) write(ctx context.Context, updates []update, o *outcome) error 
 		}
 		o.gaps = nil
 		if len(updates) == 0 {
-			b.queued.Queue("UPDATE shoal_clusters SET since = coalesce(since, $2), written_through = greatest(written_through, $3) WHERE id = $1",
+			b.queued.Queue(
+				"UPDATE shoal_clusters SET since = coalesce(since, $2), written_through = greatest(written_through, $3) WHERE id = $1",
 				w.Cluster.ID, o.since.Std(), o.through.Std())
 		}
 		if err := b.commit(ctx, some); err != nil {
@@ -127,7 +128,8 @@ func (b *batch) add(ctx context.Context, u *update, stored *latest) error {
 	switch first := u.firstNew(stored); {
 	case u.history.Last == nil && (stored == nil || stored.gone || stored.at >= u.foundAt):
 	case u.unwatched:
-		b.queued.Queue("UPDATE shoal_objects SET gone = true, changed_at = $3 WHERE cluster = $1 AND uid = $2", b.Cluster.ID, u.id, u.foundAt.Std())
+		b.queued.Queue("UPDATE shoal_objects SET gone = true, changed_at = $3 WHERE cluster = $1 AND uid = $2",
+			b.Cluster.ID, u.id, u.foundAt.Std())
 	case u.history.Last == nil:
 		err = row.bridge(ctx, u, stored, Sighting{})
 	case len(u.history.Entries) == 0:

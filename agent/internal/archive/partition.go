@@ -26,7 +26,8 @@ func (a *Archive) horizon() journal.Time { return journal.At(time.Now().Add(-a.r
 func (a *Archive) alone(ctx context.Context, change func(pgx.Tx) error) error {
 	return pgx.BeginFunc(ctx, a.db, func(tx pgx.Tx) error {
 		// Waiting for a table's lock, as during a backup, would make all who come later wait too.
-		if _, err := tx.Exec(ctx, "SET LOCAL lock_timeout = '2s'; SELECT pg_advisory_xact_lock('shoal_changes'::regclass::bigint)"); err != nil {
+		if _, err := tx.Exec(ctx,
+			"SET LOCAL lock_timeout = '2s'; SELECT pg_advisory_xact_lock('shoal_changes'::regclass::bigint)"); err != nil {
 			return err
 		}
 		return change(tx)
@@ -93,7 +94,8 @@ func (a *Archive) expire(ctx context.Context) error {
 	// Each is a transaction of its own. The first keeps a member with a longer retention from claiming what is dropped.
 	for _, statement := range []string{
 		`UPDATE shoal_clusters SET since = $1 WHERE id IN (SELECT id FROM shoal_clusters WHERE since < $1 ORDER BY id FOR UPDATE)`,
-		`WITH old AS (DELETE FROM shoal_clusters WHERE seen_at < $1 RETURNING id) DELETE FROM shoal_objects WHERE cluster IN (SELECT id FROM old)`,
+		`WITH old AS (DELETE FROM shoal_clusters WHERE seen_at < $1 RETURNING id)
+			DELETE FROM shoal_objects WHERE cluster IN (SELECT id FROM old)`,
 		"DELETE FROM shoal_objects WHERE gone AND changed_at < $1",
 		"DELETE FROM shoal_gaps WHERE until < $1",
 	} {
@@ -102,7 +104,8 @@ func (a *Archive) expire(ctx context.Context) error {
 		}
 	}
 	return a.alone(ctx, func(tx pgx.Tx) error {
-		rows, _ := tx.Query(ctx, "SELECT relname FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE inhparent = 'shoal_changes'::regclass")
+		rows, _ := tx.Query(ctx,
+			"SELECT relname FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE inhparent = 'shoal_changes'::regclass")
 		names, err := pgx.CollectRows(rows, pgx.RowTo[string])
 		for _, name := range names {
 			start, notOurs := time.Parse(partitionLayout, strings.TrimPrefix(name, partitionPrefix))

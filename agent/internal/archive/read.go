@@ -53,7 +53,8 @@ func (a *Archive) Span(ctx context.Context, cluster string, from journal.Time) (
 func (a *Archive) Kinds(ctx context.Context, cluster string) (*mirror.Catalog, error) {
 	catalog := &mirror.Catalog{}
 	err := a.db.Probe(ctx, func(ctx context.Context) (err error) {
-		rows, _ := a.db.Query(ctx, "SELECT api_group, kind, api_version, resource, namespaced, short_names FROM shoal_kinds WHERE cluster = $1",
+		rows, _ := a.db.Query(ctx,
+			"SELECT api_group, kind, api_version, resource, namespaced, short_names FROM shoal_kinds WHERE cluster = $1",
 			text(cluster))
 		catalog.APIs, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (*mirror.API, error) {
 			api := &mirror.API{Watchable: true}
@@ -116,7 +117,8 @@ func readError(err error) error {
 // Changes gives visit each change, newest first and then by ID, while that wants more. About so many are expected to do.
 func (a *Archive) Changes(ctx context.Context, s Selection, expected int, visit func(*Row) (more bool, _ error)) error {
 	where, args := s.where()
-	query := "SELECT " + strings.Join(changeColumns[1:], ", ") + " FROM shoal_changes WHERE " + where + " ORDER BY time DESC, uid LIMIT @limit"
+	columns := strings.Join(changeColumns[1:], ", ")
+	query := "SELECT " + columns + " FROM shoal_changes WHERE " + where + " ORDER BY time DESC, uid LIMIT @limit"
 	for limit := min(expected, maxPageRows); ; limit = min(4*limit, maxPageRows) {
 		args["limit"] = limit
 		more, count := true, 0

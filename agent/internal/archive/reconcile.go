@@ -67,7 +67,8 @@ func (r *reconciliation) readStored(ctx context.Context) error {
 	var id string
 	var s storedVersion
 	r.stored = map[string]storedVersion{}
-	rows, _ := r.db.Query(ctx, "SELECT uid, resource_version, api_group, kind, namespace FROM shoal_objects WHERE cluster = $1 AND NOT gone",
+	rows, _ := r.db.Query(ctx,
+		"SELECT uid, resource_version, api_group, kind, namespace FROM shoal_objects WHERE cluster = $1 AND NOT gone",
 		r.Cluster.ID)
 	_, err := pgx.ForEachRow(rows, []any{&id, &s.version, &s.scope.Group, &s.scope.Kind, &s.scope.Namespace}, func() error {
 		r.stored[id] = s

@@ -27,7 +27,8 @@ var (
 	errDamaged error = ReadError{errors.New("a row of the history database is damaged")}
 	// These fail only on options that are wrong.
 	encoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(concurrentWrites), zstd.WithLowerEncoderMem(true), zstd.WithWindowSize(1<<20))
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(concurrentWrites),
+			zstd.WithLowerEncoderMem(true), zstd.WithWindowSize(1<<20))
 		return e
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {

@@ -45,7 +45,8 @@ func (u *update) firstNew(stored *latest) int {
 		return first
 	}
 	for i := len(entries) - 1; i >= max(first-1, 0); i-- {
-		if e := &entries[i]; (e.Type == journal.Deleted) == stored.gone && (stored.gone || (e.Version != 0 && e.Version == stored.version)) {
+		if e := &entries[i]; (e.Type == journal.Deleted) == stored.gone &&
+			(stored.gone || (e.Version != 0 && e.Version == stored.version)) {
 			return i + 1
 		}
 	}
@@ -84,7 +85,8 @@ func foundChange(id journal.Identity, at journal.Time, was, is Sighting) journal
 	case was.App != is.App:
 		change.Moved, change.Former = true, was.App
 	// A Secret's values, and whatever was not kept, may have changed without showing.
-	case was.Health == is.Health && id.Type.GroupKind != store.Secrets && was.State.Encoding == store.JSON && is.State.Encoding == store.JSON:
+	case was.Health == is.Health && id.Type.GroupKind != store.Secrets &&
+		was.State.Encoding == store.JSON && is.State.Encoding == store.JSON:
 		change.Noise = true
 		document.Diff(document.JSON(was.State.Data), document.JSON(is.State.Data), func(path document.Path, _, _ document.Value) bool {
 			change.Noise = journal.IsVersion(path) || journal.IsHeartbeat(path)

@@ -73,7 +73,9 @@ func (c *containerCase) examine() []Finding {
 	case last != nil && (reason == "CrashLoopBackOff" || reason == "RunContainerError"):
 		return []Finding{c.crash(last, "previous")}
 	case reason != "" && reason != "ContainerCreating" && reason != "PodInitializing":
-		return []Finding{{Reason: oneLine(reason), Message: display.Sentence(c.title()+" cannot start", waiting.Message), Rank: Prerequisite}}
+		return []Finding{
+			{Reason: oneLine(reason), Message: display.Sentence(c.title()+" cannot start", waiting.Message), Rank: Prerequisite},
+		}
 	case ended != nil && (c.serves || ended.ExitCode != 0):
 		return []Finding{c.crash(ended, "current")}
 	case c.State.Running == nil:
@@ -114,7 +116,8 @@ func (c *containerCase) pullFailure() Finding {
 func (c *containerCase) configFailure() []Finding {
 	f, named := c.pod.notFoundIn(c.State.Waiting.Message)
 	if !named {
-		return []Finding{{Reason: c.State.Waiting.Reason, Message: display.Sentence(c.title()+" cannot start", c.State.Waiting.Message), Rank: Prerequisite}}
+		message := display.Sentence(c.title()+" cannot start", c.State.Waiting.Message)
+		return []Finding{{Reason: c.State.Waiting.Reason, Message: message, Rank: Prerequisite}}
 	}
 	others := slices.DeleteFunc(c.pod.absentReferences(), func(other Finding) bool { return other.Signature() == f.Signature() })
 	return append([]Finding{f}, others...)
@@ -152,5 +155,7 @@ func (c *containerCase) failedProbe() []Finding {
 	if e == nil {
 		return nil
 	}
-	return []Finding{{Reason: "ProbeFailed", Message: display.Sentence(c.title()+" is not ready", e.Message), Rank: Symptom, Log: "current"}}
+	return []Finding{
+		{Reason: "ProbeFailed", Message: display.Sentence(c.title()+" is not ready", e.Message), Rank: Symptom, Log: "current"},
+	}
 }

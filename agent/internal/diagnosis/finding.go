@@ -68,8 +68,9 @@ type Finding struct {
 }
 
 // incidental matches what differs between two Pods or clusters that fail alike: addresses, IDs and generated names.
-var incidental = regexp.MustCompile(`\b\d{1,3}(\.\d{1,3}){3}(:\d{5})?\b|\[[0-9a-f]*:[0-9a-f:]+\]|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|` +
-	`\b[0-9a-f]{32,}\b|(-[bcdfghj-np-tv-xz24-9]{6,10})?-[bcdfghj-np-tv-xz24-9]{5}\b|\d{4}-\d\d-\d\dT[\d:.]+Z`)
+var incidental = regexp.MustCompile(
+	`\b\d{1,3}(\.\d{1,3}){3}(:\d{5})?\b|\[[0-9a-f]*:[0-9a-f:]+\]|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|` +
+		`\b[0-9a-f]{32,}\b|(-[bcdfghj-np-tv-xz24-9]{6,10})?-[bcdfghj-np-tv-xz24-9]{5}\b|\d{4}-\d\d-\d\dT[\d:.]+Z`)
 
 var numbers = regexp.MustCompile(`\d+`)
 

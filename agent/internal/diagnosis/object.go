@@ -52,7 +52,8 @@ func (x examiner) object(n *Node) Finding {
 	for _, child := range n.Children {
 		after = slices.MaxFunc([]time.Time{after, time.Unix(child.Created, 0)}, time.Time.Compare)
 	}
-	if e := newest(x.Events(n.Record), after, func(e *eventlog.Event) bool { return refusals[e.Reason] != 0 }); e != nil && f.Rank != Refusal {
+	e := newest(x.Events(n.Record), after, func(e *eventlog.Event) bool { return refusals[e.Reason] != 0 })
+	if e != nil && f.Rank != Refusal {
 		f.Reason, f.Message, f.Rank, f.Since, f.OrEarlier = e.Reason, e.Message, refusals[e.Reason], e.FirstSeen, false
 	}
 	f.subject = n.Type.Kind + " " + uncounted(f.Message, n.Name())

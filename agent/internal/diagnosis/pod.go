@@ -119,7 +119,8 @@ func (p *podCase) examine() []Finding {
 // asWhole finds what has happened to the Pod from outside, after which its containers explain nothing.
 func (p *podCase) asWhole() Finding {
 	scheduled, ready := p.condition(corev1.PodScheduled), p.condition(corev1.PodReady)
-	nodeDown := newest(p.events, ready.LastTransitionTime.Add(-time.Second), func(e *eventlog.Event) bool { return e.Reason == "NodeNotReady" })
+	nodeDown := newest(p.events, ready.LastTransitionTime.Add(-time.Second),
+		func(e *eventlog.Event) bool { return e.Reason == "NodeNotReady" })
 	switch {
 	case p.DeletionTimestamp != nil:
 		f := Finding{Reason: "Terminating", Message: "The Pod is being deleted", Rank: Waiting, Since: p.DeletionTimestamp.Time}
@@ -158,7 +159,8 @@ func (p *podCase) asWhole() Finding {
 // cannotStart explains a Pod whose containers have not been created.
 func (p *podCase) cannotStart() []Finding {
 	hasRun := func(c corev1.ContainerStatus) bool { return c.State.Running != nil || c.State.Terminated != nil }
-	if p.Status.Phase != corev1.PodPending || slices.ContainsFunc(slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses), hasRun) {
+	if p.Status.Phase != corev1.PodPending ||
+		slices.ContainsFunc(slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses), hasRun) {
 		return nil
 	}
 	if absent := p.absentReferences(); absent != nil {

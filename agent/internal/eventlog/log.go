@@ -195,7 +195,9 @@ func (l *Log) Contents(now time.Time) Contents {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.expire(now)
-	c := Contents{Server: l.server, Events: slices.Collect(maps.Values(l.events)), Sources: maps.Clone(l.sources), Dropped: maps.Clone(l.dropped)}
+	c := Contents{
+		Server: l.server, Events: slices.Collect(maps.Values(l.events)), Sources: maps.Clone(l.sources), Dropped: maps.Clone(l.dropped),
+	}
 	for namespace, source := range c.Sources {
 		if source.Following {
 			source.ConfirmedAt = now

@@ -50,7 +50,8 @@ func (j *Journal) Write(w io.Writer) error {
 		out := wireObject{Type: *o.Last.Type, Last: last, Since: o.Since, LoudSince: o.LoudSince}
 		for _, e := range o.Entries {
 			out.Entries = append(out.Entries, wireEntry{
-				e.Time, e.Version, e.Manager.String(), e.App.symbol.String(), e.Former.symbol.String(), e.undo, slices.Collect(e.SecretKeys.All()),
+				e.Time, e.Version, e.Manager.String(), e.App.symbol.String(),
+				e.Former.symbol.String(), e.undo, slices.Collect(e.SecretKeys.All()),
 				e.Type, e.Health, e.Previous, e.Found, e.Noise, e.Moved,
 			})
 		}

@@ -21,7 +21,8 @@ func (s *Service) ReadLog(r *peer.LogRequest, stream grpc.ServerStreamingServer[
 	cache, err := s.useForStream(stream, r.Cluster)
 	if err == nil {
 		request := &protocol.LogsRequest{
-			Namespace: r.Namespace, Pod: r.Pod, Container: r.Container, Follow: r.Follow, Previous: r.Previous, Since: r.Since, Tail: r.Tail,
+			Namespace: r.Namespace, Pod: r.Pod, Container: r.Container, Follow: r.Follow,
+			Previous: r.Previous, Since: r.Since, Tail: r.Tail,
 		}
 		err = cache.ReadLog(ctx, request, stream.Send)
 	}

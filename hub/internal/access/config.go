@@ -82,7 +82,8 @@ func (c *Config) validate() error {
 	case (c.OIDCIssuer == "") != (c.OIDCClientID == ""):
 		return errors.New("--oidc-issuer and --oidc-client-id go together; set both or neither")
 	case !strings.HasSuffix(c.OIDCPrefix, ":") || strings.HasPrefix(c.OIDCPrefix, "system:"):
-		return errors.New(`--oidc-prefix must end in a colon and not start with "system:", so that no token can claim a Kubernetes identity`)
+		return errors.New(
+			`--oidc-prefix must end in a colon and not start with "system:", so that no token can claim a Kubernetes identity`)
 	}
 	return nil
 }

@@ -58,7 +58,8 @@ func newKubernetes(
 		decisions: newAnswers[bool](maxDecisions,
 			"rights cannot be checked, since the management cluster is away or the hub may not create subjectaccessreviews", log, now),
 	}
-	k.logins = newLogins(k.check, "tokens cannot be checked, since the management cluster is away or the hub may not create tokenreviews", log, now)
+	k.logins = newLogins(k.check, "tokens cannot be checked, since the management cluster is away or the hub may not create tokenreviews",
+		log, now)
 	return k, nil
 }
 

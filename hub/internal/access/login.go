@@ -112,7 +112,9 @@ type logins struct {
 	newTokens *rate.Limiter
 }
 
-func newLogins(check func(context.Context, *token) (*identity, error), trouble string, log logrus.FieldLogger, now func() time.Time) *logins {
+func newLogins(
+	check func(context.Context, *token) (*identity, error), trouble string, log logrus.FieldLogger, now func() time.Time,
+) *logins {
 	return &logins{
 		check:     check,
 		verdicts:  newAnswers[verdict](2*maxCallers, trouble, log, now),

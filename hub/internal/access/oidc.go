@@ -157,9 +157,11 @@ func (o *oidcLogin) identityOf(claims map[string]any) (*identity, error) {
 	name, _ := claims[o.cfg.OIDCUsernameClaim].(string)
 	if name == "" {
 		return nil, refusal{fmt.Sprintf(
-			"the ID token has no claim %q; ask for the scope that adds it, or change the hub's --oidc-username-claim", o.cfg.OIDCUsernameClaim)}
+			"the ID token has no claim %q; ask for the scope that adds it, or change the hub's --oidc-username-claim",
+			o.cfg.OIDCUsernameClaim)}
 	}
-	if verified, stated := claims["email_verified"]; o.cfg.OIDCUsernameClaim == "email" && stated && verified != true && verified != "true" {
+	verified, stated := claims["email_verified"]
+	if o.cfg.OIDCUsernameClaim == "email" && stated && verified != true && verified != "true" {
 		return nil, refusal{"the ID token's email address is not verified; verify it with the issuer"}
 	}
 	who := &identity{account: account{fromOIDC, o.cfg.OIDCPrefix + name}}

@@ -104,7 +104,9 @@ func (p *policy) addToken(entry tokenEntry) error {
 		return errors.New("an earlier entry has the same token; give each its own")
 	}
 	groups := trimmed(entry.Groups)
-	p.tokens[key] = &identity{account: account{fromFile, user}, groups: groups, subject: user, claims: map[string][]string{"groups": groups}}
+	p.tokens[key] = &identity{
+		account: account{fromFile, user}, groups: groups, subject: user, claims: map[string][]string{"groups": groups},
+	}
 	return nil
 }
 

@@ -51,7 +51,8 @@ func (g *Gate) grantsOf(ctx context.Context, who *identity, right Right, ids []s
 	}
 	for _, r := range g.rulesOf(who, right) {
 		grant := &protocol.Grant{
-			Source: fmt.Sprint("access file, rule ", r.number), Clusters: r.clusters, Namespaces: r.part.GetNamespaces(), Apps: r.part.GetApps(),
+			Source: fmt.Sprint("access file, rule ", r.number), Clusters: r.clusters,
+			Namespaces: r.part.GetNamespaces(), Apps: r.part.GetApps(),
 		}
 		if r.selector != nil {
 			grant.ClusterSelector = r.selector.String()

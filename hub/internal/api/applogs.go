@@ -143,7 +143,8 @@ func (a *appLogs) findPods(ctx context.Context) (*protocol.LogBatch, error) {
 		return nil, err
 	}
 	caveats := &protocol.LogBatch{
-		Missing: slices.Concat(found.unplaced, found.unseen, sources.Missing, denied), Incomplete: slices.Concat(sources.Incomplete, a.partly),
+		Missing:    slices.Concat(found.unplaced, found.unseen, sources.Missing, denied),
+		Incomplete: slices.Concat(sources.Incomplete, a.partly),
 	}
 	maps.DeleteFunc(a.pods, func(cluster string, _ map[string]*loggedPod) bool { return registry.Find(clusters, cluster) == nil })
 	for cluster, answer := range answers {
@@ -177,7 +178,8 @@ func (a *appLogs) update(cluster string, pods []*peer.Pod) {
 func (a *appLogs) newReader(cluster string, pod *peer.Pod, state *peer.Container) *logReader {
 	r := a.request
 	request := &peer.LogRequest{
-		Cluster: cluster, Namespace: pod.Namespace, Pod: pod.Name, Container: state.Name, Previous: r.Previous, Since: r.Since, Tail: r.Tail,
+		Cluster: cluster, Namespace: pod.Namespace, Pod: pod.Name, Container: state.Name,
+		Previous: r.Previous, Since: r.Since, Tail: r.Tail,
 	}
 	// All that a new container writes is news, whatever the tail.
 	if a.late || state.Run == "" {
@@ -294,7 +296,8 @@ func (a *appLogs) say(caveats *protocol.LogBatch) {
 	}
 	knownCluster := func(m *protocol.MissingCluster) bool { return known(m.Cluster + ": " + m.Reason) }
 	caveats.Warnings = slices.DeleteFunc(caveats.Warnings, known)
-	caveats.Missing, caveats.Incomplete = slices.DeleteFunc(caveats.Missing, knownCluster), slices.DeleteFunc(caveats.Incomplete, knownCluster)
+	caveats.Missing = slices.DeleteFunc(caveats.Missing, knownCluster)
+	caveats.Incomplete = slices.DeleteFunc(caveats.Incomplete, knownCluster)
 	if len(caveats.Warnings)+len(caveats.Missing)+len(caveats.Incomplete) > 0 {
 		a.send(caveats)
 	}

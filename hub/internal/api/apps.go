@@ -148,7 +148,8 @@ func listApps(ctx context.Context, c *call, r *protocol.ListAppsRequest) (*proto
 	}
 	// With no filter the first apps fill the page. With one, most clusters can be left out instead.
 	unfiltered := strings.TrimSpace(r.App+r.AppNamespace+r.Health) == "" && !f.needsApplication()
-	if unfiltered && c.Fleet.AppsInOrder(c.State, c.clusters, page.after, offer, func() bool { return len(page.apps) < page.limit && !page.full }) {
+	hasRoom := func() bool { return len(page.apps) < page.limit && !page.full }
+	if unfiltered && c.Fleet.AppsInOrder(c.State, c.clusters, page.after, offer, hasRoom) {
 		c.eachUnplaced(r, offer)
 	} else {
 		c.eachApp(c.clusters, r, f, offer)

@@ -52,7 +52,8 @@ func (c *call) addGone(since time.Time, selector string) error {
 		return nil
 	}
 	if c.goneUnknown {
-		c.notices = append(c.notices, "clusters that are gone are left out, since the hub has not read the history database; see `shoal status`")
+		c.notices = append(c.notices,
+			"clusters that are gone are left out, since the hub has not read the history database; see `shoal status`")
 	}
 	gone, err := withLabels(c.findGone(func(gone historydb.Listed) bool { return gone.Through.Add(goneSlack).After(since) }), selector)
 	if len(gone) > 0 {

@@ -46,7 +46,8 @@ func listClusters(ctx context.Context, c *call, r *protocol.ListClustersRequest)
 		return nil, badRequest(fmt.Errorf("match is longer than the limit of %d bytes; give fewer words", maxMatchLength))
 	}
 	selected := c.Fleet.Select(c.clusters, states, strings.Fields(strings.ToLower(r.Match)))
-	response, clusters := &protocol.ListClustersResponse{SelectedClusters: uint32(len(selected))}, clustersFrom(selected, after.Cluster, false)
+	response := &protocol.ListClustersResponse{SelectedClusters: uint32(len(selected))}
+	clusters := clustersFrom(selected, after.Cluster, false)
 	if len(clusters) > size {
 		clusters, after.Cluster = clusters[:size], clusters[size-1].ID
 		response.NextPageToken = after.token()

@@ -77,7 +77,8 @@ func (c *call) tryComparing(
 // checkSecrets reports whether the values of Secrets can be compared, and says so in the result if they cannot.
 func checkSecrets(roots map[string]*peer.Roots, allowed bool, result *protocol.Comparison) bool {
 	isSecret := func(root *peer.Root) bool { return root.Ref.GetGroup() == "" && root.Ref.GetKind() == "Secret" }
-	clusters := slices.DeleteFunc(slices.Sorted(maps.Keys(roots)), func(id string) bool { return !slices.ContainsFunc(roots[id].Items, isSecret) })
+	clusters := slices.DeleteFunc(slices.Sorted(maps.Keys(roots)),
+		func(id string) bool { return !slices.ContainsFunc(roots[id].Items, isSecret) })
 	if len(clusters) > 1 && !allowed {
 		result.Warnings = append(result.Warnings, "only the keys of Secrets were compared; their values need the right compare-secrets")
 	}

@@ -50,7 +50,8 @@ func listEvents(ctx context.Context, c *call, r *protocol.ListEventsRequest) (*p
 	}
 	for _, kind := range f.Object.Kinds {
 		if len(answers) > 0 && unknown[kind] >= len(answers) {
-			page.Warnings = append(page.Warnings, fmt.Sprintf("none of the clusters that answered serves a kind %q; check its spelling", kind))
+			page.Warnings = append(page.Warnings,
+				fmt.Sprintf("none of the clusters that answered serves a kind %q; check its spelling", kind))
 		}
 	}
 	if request.TimesOnly {

@@ -147,7 +147,9 @@ func (q *historyQuery) narrow(clusters []*registry.Cluster, answers map[string]*
 }
 
 // describeHistory fills in what a page says besides its items. The error is for kinds that no cluster has.
-func describeHistory(page *protocol.ListChangesResponse, answers map[string]*peer.ClusterHistory, s *router.Sources, covered *coverage) error {
+func describeHistory(
+	page *protocol.ListChangesResponse, answers map[string]*peer.ClusterHistory, s *router.Sources, covered *coverage,
+) error {
 	page.Missing, page.Incomplete = append(page.Missing, s.Missing...), s.Incomplete
 	page.Freshness, page.ServedBy = &s.Freshness, s.ServedBy
 	covered.partial = len(page.Missing) > 0

@@ -32,7 +32,8 @@ func inviteCluster(ctx context.Context, c *call, r *protocol.InviteClusterReques
 		ttl, _ = time.ParseDuration(strings.TrimSpace(r.Ttl))
 	}
 	if ttl <= 0 || ttl > maxTokenTTL {
-		return nil, status.Errorf(codes.InvalidArgument, "ttl %.40q is not a time above zero and up to 720h; write it like 30m or 24h", r.Ttl)
+		return nil, status.Errorf(codes.InvalidArgument, "ttl %.40q is not a time above zero and up to 720h; write it like 30m or 24h",
+			r.Ttl)
 	}
 	before := c.Service.Fleet.Registrations().Cluster(name)
 	if before != nil && before.Source != registry.SourceConnector {

@@ -137,7 +137,9 @@ func (l *lens) Narrow(state *management.State) *management.State {
 		}
 		part := l.Part(app.Cluster)
 		return part == nil ||
-			part.HasApplication(tenancy.App{Name: app.Name, Namespace: app.Namespace, Declared: true, Destination: app.DestinationNamespace})
+			part.HasApplication(tenancy.App{
+				Name: app.Name, Namespace: app.Namespace, Declared: true, Destination: app.DestinationNamespace,
+			})
 	})
 	return &narrowed
 }

@@ -67,18 +67,22 @@ func oneAppAtAnyTime(ctx context.Context, c *call, request proto.Message) error 
 	maps.DeleteFunc(answers, func(_ string, answer *peer.ClusterHistory) bool { return answer.Unconcerned })
 	switch found := slices.Sorted(maps.Keys(answers)); {
 	case len(found) > 1:
-		return status.Errorf(codes.InvalidArgument, "app %q was in %d clusters: %s; name one with cluster", app, len(found), display.List(found, maxNamed))
+		return status.Errorf(codes.InvalidArgument, "app %q was in %d clusters: %s; name one with cluster",
+			app, len(found), display.List(found, maxNamed))
 	case len(found) == 1:
 		c.unseen = sources.Missing
 		peer.SetField(request, "cluster", found[0])
 		return oneCluster(ctx, c, request)
 	case c.goneUnknown:
-		return status.Errorf(codes.Unavailable, "app %q may have been in a cluster that is gone, and the history database has not been read", app)
+		return status.Errorf(codes.Unavailable,
+			"app %q may have been in a cluster that is gone, and the history database has not been read", app)
 	case len(sources.Missing) > 0:
 		first := sources.Missing[0]
-		return status.Errorf(codes.Unavailable, "app %q may have been in cluster %s, which cannot answer: %s", app, first.Cluster, first.Reason)
+		return status.Errorf(codes.Unavailable, "app %q may have been in cluster %s, which cannot answer: %s",
+			app, first.Cluster, first.Reason)
 	}
-	return status.Errorf(codes.NotFound, "app %q is in no cluster, and history has no trace of it since then; `shoal apps` lists the apps", app)
+	return status.Errorf(codes.NotFound, "app %q is in no cluster, and history has no trace of it since then; `shoal apps` lists the apps",
+		app)
 }
 
 // oneClusterAtAnyTime is oneCluster, but for a past time it also finds a cluster that is gone.
@@ -108,7 +112,8 @@ func askAt[A router.Answer](ctx context.Context, c *call, request proto.Message)
 	results, err := askArchive[A](ctx, c, []string{c.cluster.ID}, string(c.method.Name()), func(string) proto.Message { return request })
 	result := results[c.cluster.ID]
 	if err = cmp.Or(err, result.Err); status.Code(err) == codes.Unavailable {
-		return none, cmp.Or(unanswered, status.Errorf(codes.Unavailable, "cluster %s is gone, and %s", c.cluster.ID, status.Convert(err).Message()))
+		return none,
+			cmp.Or(unanswered, status.Errorf(codes.Unavailable, "cluster %s is gone, and %s", c.cluster.ID, status.Convert(err).Message()))
 	} else if err != nil {
 		return none, err
 	}
@@ -126,7 +131,8 @@ func getManifest(ctx context.Context, c *call, r *protocol.ObjectRequest) (proto
 // getHierarchy refuses at itself, since an agent of the first release would ignore it.
 func getHierarchy(ctx context.Context, c *call, r *protocol.ObjectRequest) (proto.Message, error) {
 	if r.At != "" {
-		return nil, status.Error(codes.InvalidArgument, "a hierarchy takes no at; ask for the tree of the object's app, or for its manifest")
+		return nil, status.Error(codes.InvalidArgument,
+			"a hierarchy takes no at; ask for the tree of the object's app, or for its manifest")
 	}
 	return c.ask(ctx, router.Light, r)
 }

@@ -115,13 +115,15 @@ func (c *call) withRight(
 	}
 	for _, cluster := range clusters {
 		if !scope.Has(cluster.ID) {
-			denied = append(denied, &protocol.MissingCluster{Cluster: cluster.ID, Reason: "you lack the right " + right.String() + " on it"})
+			denied = append(denied,
+				&protocol.MissingCluster{Cluster: cluster.ID, Reason: "you lack the right " + right.String() + " on it"})
 			continue
 		}
 		allowed = append(allowed, cluster)
 		if !c.suffices(scope, cluster.ID) {
 			c.partly = append(c.partly, &protocol.MissingCluster{
-				Cluster: cluster.ID, Reason: fmt.Sprintf("you have the right %s on only part of what you may view; see `shoal whoami`", right),
+				Cluster: cluster.ID,
+				Reason:  fmt.Sprintf("you have the right %s on only part of what you may view; see `shoal whoami`", right),
 			})
 		}
 	}
@@ -175,7 +177,8 @@ func (c *call) checkApp(ctx context.Context, wanted filter.Apps) error {
 	}
 	has := func(l *lens) bool { return l.fleet.Locate(l.fleet.Registrations(), c.selected(), wanted) != nil }
 	viewer, err := c.asViewer(ctx, c.cluster)
-	if err == nil && !c.lens.seen().Covers(viewer.seen(), c.cluster.ID) && has(viewer) && !has(c.lens) && c.Fleet.Missing(c.selected()) == nil {
+	if err == nil && !c.lens.seen().Covers(viewer.seen(), c.cluster.ID) && has(viewer) &&
+		!has(c.lens) && c.Fleet.Missing(c.selected()) == nil {
 		return c.refuse(ctx, c.right, c.cluster.ID)
 	}
 	return err

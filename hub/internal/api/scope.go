@@ -215,7 +215,8 @@ func (c *call) findCluster(ctx context.Context, name string, right access.Right)
 	case len(found) == 1:
 		return found[0], scope, nil
 	case len(found) > 1:
-		return nil, nil, status.Errorf(codes.InvalidArgument, "%q names several clusters: %s; use one of these IDs", name, display.List(idsOf(found), maxNamed))
+		return nil, nil, status.Errorf(codes.InvalidArgument, "%q names several clusters: %s; use one of these IDs",
+			name, display.List(idsOf(found), maxNamed))
 	}
 	return nil, nil, c.noSuchCluster(ctx, state, name, right)
 }

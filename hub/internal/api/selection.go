@@ -85,7 +85,8 @@ func (c *call) placeApps(ctx context.Context, r *protocol.ListAppsRequest, excep
 			slices.Sort(found.apps[cluster.ID])
 		case silent[cluster.ID] != "" && (named || anywhere):
 			found.unseen = append(found.unseen, &protocol.MissingCluster{
-				Cluster: cluster.ID, Reason: "the app may be in it: " + silent[cluster.ID] + "; to leave it out, add --except " + cluster.ID,
+				Cluster: cluster.ID,
+				Reason:  "the app may be in it: " + silent[cluster.ID] + "; to leave it out, add --except " + cluster.ID,
 			})
 		case named:
 			found.apps[cluster.ID] = []string{}
@@ -107,7 +108,8 @@ func everyNameMatches(names filter.Apps, apps []fleet.App, unseen []*protocol.Mi
 	case len(apps) > 0:
 		return nil
 	case len(unseen) > 0:
-		return status.Errorf(codes.Unavailable, "no app matches %s, but cluster %s cannot answer: %s", what, unseen[0].Cluster, unseen[0].Reason)
+		return status.Errorf(codes.Unavailable, "no app matches %s, but cluster %s cannot answer: %s",
+			what, unseen[0].Cluster, unseen[0].Reason)
 	}
 	return status.Errorf(codes.NotFound, "no app matches %s; `shoal apps` lists what runs where", what)
 }

@@ -33,7 +33,9 @@ func getTimeline(ctx context.Context, c *call, r *protocol.TimelineRequest) (*pr
 	if err != nil {
 		return nil, badRequest(err)
 	}
-	page := &protocol.Timeline{Since: timestamppb.New(since), Until: timestamppb.New(until), Warnings: c.warnings(c.clusters, r.ClusterSelector)}
+	page := &protocol.Timeline{
+		Since: timestamppb.New(since), Until: timestamppb.New(until), Warnings: c.warnings(c.clusters, r.ClusterSelector),
+	}
 	clusters, found := slices.Clone(c.clusters), &placedApps{}
 	if strings.TrimSpace(r.App+r.ApplicationSet+r.AppSelector+r.AppNamespace) != "" {
 		selection := selectionOf(r)

@@ -68,7 +68,8 @@ func (w *watch) sendClusters(ctx context.Context, clusters []*registry.Cluster, 
 // sameCluster leaves out the times that move at every confirmation.
 func sameCluster(a, b *protocol.Cluster) bool {
 	x, y := a.Info, b.Info
-	return a.State == b.State && a.Apps == b.Apps && a.Owner == b.Owner && a.Name == b.Name && a.Server == b.Server && a.Project == b.Project &&
+	return a.State == b.State && a.Apps == b.Apps && a.Owner == b.Owner && a.Name == b.Name &&
+		a.Server == b.Server && a.Project == b.Project &&
 		a.ClusterResources == b.ClusterResources && a.Freshness.GetStale() == b.Freshness.GetStale() &&
 		slices.Equal(a.Holders, b.Holders) && slices.Equal(a.MovingTo, b.MovingTo) && slices.Equal(a.MovingFrom, b.MovingFrom) &&
 		slices.Equal(a.Namespaces, b.Namespaces) && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&

@@ -76,7 +76,8 @@ func Merge(into *protocol.Explanation, answers map[string]*peer.Findings) {
 func (g group) merge() *protocol.Cause {
 	first := g[0].Cause
 	merged := &protocol.Cause{
-		Reason: first.Reason, Message: first.Message, Since: first.Since, OrEarlier: first.OrEarlier, Health: first.Health, ChangesNote: g.note(),
+		Reason: first.Reason, Message: first.Message, Since: first.Since, OrEarlier: first.OrEarlier,
+		Health: first.Health, ChangesNote: g.note(),
 	}
 	for _, finding := range g {
 		c := finding.Cause

@@ -34,7 +34,8 @@ type object struct {
 }
 
 func compareRefs(a, b *protocol.ResourceRef) int {
-	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind),
+		cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 // NewPlan pairs objects by their keys, and those that are left by their roles.
@@ -162,6 +163,7 @@ func couldSee(roots *peer.Roots, o *object) bool {
 		return false
 	}
 	return !slices.ContainsFunc(roots.Unseen, func(scope *protocol.ResourceRef) bool {
-		return scope.Group == o.Group && (scope.Kind == "" || scope.Kind == o.Kind) && (scope.Namespace == "" || scope.Namespace == namespace)
+		return scope.Group == o.Group && (scope.Kind == "" || scope.Kind == o.Kind) &&
+			(scope.Namespace == "" || scope.Namespace == namespace)
 	})
 }

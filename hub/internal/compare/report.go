@@ -119,7 +119,8 @@ func (r *report) show(o *object, path string, values []*protocol.DifferenceValue
 	}
 	shorten(values)
 	r.mentions += len(o.copies)
-	r.Items = append(r.Items, &protocol.Difference{Group: o.Group, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Path: path, Values: values})
+	r.Items = append(r.Items,
+		&protocol.Difference{Group: o.Group, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Path: path, Values: values})
 }
 
 func (r *report) compareManifests(o *object) {

@@ -91,7 +91,8 @@ func (f *Fleet) recount(id string) {
 	}
 }
 
-// updateCensus takes in what changes without a report: registrations, and the silence of agents. It must be called without the fleet's lock.
+// updateCensus takes in what changes without a report: registrations, and the silence of agents.
+// It must be called without the fleet's lock.
 func (f *Fleet) updateCensus() {
 	f.mu.RLock()
 	current := f.census.state == f.registrations() && f.census.copies == f.currentCopies()
@@ -161,7 +162,8 @@ func (f *Fleet) isAll(clusters []*registry.Cluster) bool {
 	return len(clusters) == len(all) && (len(all) == 0 || &clusters[0] == &all[0])
 }
 
-// WithApps narrows a list in ID order to the clusters that may have an app of one of some names, and of one of some statuses. Nil takes any.
+// WithApps narrows a list in ID order to the clusters that may have an app of one of some names, and of one of some statuses.
+// Nil takes any.
 func (f *Fleet) WithApps(clusters []*registry.Cluster, names []string, statuses []health.Status) []*registry.Cluster {
 	if (names == nil && statuses == nil) || !f.seesAll() {
 		return clusters

@@ -42,7 +42,8 @@ func (x nameIndex) count(name string, cluster *entry, more int) {
 // from yields names and clusters, from the given ones on.
 func (x nameIndex) from(name, cluster string) iter.Seq2[string, string] {
 	return func(yield func(name, cluster string) bool) {
-		x.tree.AscendGreaterOrEqual(nameEntry{name: name, cluster: &entry{id: cluster}}, func(e nameEntry) bool { return yield(e.name, e.cluster.id) })
+		x.tree.AscendGreaterOrEqual(nameEntry{name: name, cluster: &entry{id: cluster}},
+			func(e nameEntry) bool { return yield(e.name, e.cluster.id) })
 	}
 }
 

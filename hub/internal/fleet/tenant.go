@@ -172,7 +172,8 @@ func (f *Fleet) shown(h *holding) *holding {
 		return h
 	}
 	own := &holding{link: h.link, behind: h.behind, Holding: &peer.Holding{
-		Cluster: h.Cluster, Rank: h.Rank, Phase: h.Phase, CaughtUp: h.CaughtUp, Freshness: h.Freshness, Reason: h.Reason, RootsOnly: h.RootsOnly,
+		Cluster: h.Cluster, Rank: h.Rank, Phase: h.Phase, CaughtUp: h.CaughtUp,
+		Freshness: h.Freshness, Reason: h.Reason, RootsOnly: h.RootsOnly,
 	}}
 	s := f.part.summaryOf(h.Cluster)
 	switch {

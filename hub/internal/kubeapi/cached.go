@@ -51,7 +51,8 @@ type sources struct{ *protocol.SourcesResponse }
 
 func (r *read) sources(ctx context.Context) (sources, error) {
 	answer, err := r.client.ListSources(ctx, &protocol.SourcesRequest{
-		Cluster: cmp.Or(r.only, r.served.Cluster), Group: r.kind.Group, Version: r.version, Resource: r.kind.Resource, Namespace: r.namespace,
+		Cluster: cmp.Or(r.only, r.served.Cluster), Group: r.kind.Group, Version: r.version,
+		Resource: r.kind.Resource, Namespace: r.namespace,
 	})
 	return sources{answer}, err
 }

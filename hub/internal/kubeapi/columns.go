@@ -124,7 +124,8 @@ func columnsOf(kind *protocol.APIResource, fleetWide bool) []column {
 		afterUsual--
 	}
 	columns = slices.Insert(columns, afterUsual,
-		ownColumn("Health", 0, func(r *protocol.Resource) string { return r.Health.GetStatus() }), ownColumn("App", 0, (*protocol.Resource).GetApp))
+		ownColumn("Health", 0, func(r *protocol.Resource) string { return r.Health.GetStatus() }),
+		ownColumn("App", 0, (*protocol.Resource).GetApp))
 	switch kind.Group + "/" + kind.Kind {
 	case "/Pod":
 		columns = append(columns, ownColumn("Images", 1, func(r *protocol.Resource) string { return strings.Join(r.Images, ",") }))

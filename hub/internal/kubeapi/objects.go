@@ -194,7 +194,8 @@ func (r *read) getObject(ctx context.Context) error {
 		}
 	}
 	if list.doubt != "" {
-		return refuse(http.StatusServiceUnavailable, "%s %.300q is not in the cache, but it may exist: %s", r.kind.Resource, r.name, list.doubt)
+		return refuse(http.StatusServiceUnavailable, "%s %.300q is not in the cache, but it may exist: %s",
+			r.kind.Resource, r.name, list.doubt)
 	}
 	return r.notFound(nil)
 }

@@ -31,7 +31,8 @@ const (
 // reviewDecoder reads JSON, and the protobuf that typed clients send.
 var reviewDecoder = sync.OnceValue(func() runtime.Decoder {
 	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(authorizationv1.SchemeGroupVersion, &authorizationv1.SelfSubjectAccessReview{}, &authorizationv1.SelfSubjectRulesReview{})
+	scheme.AddKnownTypes(authorizationv1.SchemeGroupVersion, &authorizationv1.SelfSubjectAccessReview{},
+		&authorizationv1.SelfSubjectRulesReview{})
 	return serializer.NewCodecFactory(scheme).UniversalDeserializer()
 })
 
@@ -45,7 +46,8 @@ func (c *call) posts(path []string, to string) bool {
 func (c *call) readReview(into runtime.Object) error {
 	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, maxReviewBytes))
 	if err = cmp.Or(err, runtime.DecodeInto(reviewDecoder(), body, into)); err != nil {
-		return refuse(http.StatusBadRequest, "the body is not such a review in at most %d bytes of JSON or protobuf: %.200s", maxReviewBytes, err)
+		return refuse(http.StatusBadRequest, "the body is not such a review in at most %d bytes of JSON or protobuf: %.200s",
+			maxReviewBytes, err)
 	}
 	return nil
 }
@@ -89,8 +91,11 @@ func (c *call) serveAccessReview(ctx context.Context) error {
 	return c.writeReview(review)
 }
 
-func (c *call) judge(ctx context.Context, a *authorizationv1.ResourceAttributes) (verdict authorizationv1.SubjectAccessReviewStatus, _ error) {
-	i := slices.IndexFunc(c.served.Items, func(kind *protocol.APIResource) bool { return kind.Group == a.Group && kind.Resource == a.Resource })
+func (c *call) judge(
+	ctx context.Context, a *authorizationv1.ResourceAttributes,
+) (verdict authorizationv1.SubjectAccessReviewStatus, _ error) {
+	i := slices.IndexFunc(c.served.Items,
+		func(kind *protocol.APIResource) bool { return kind.Group == a.Group && kind.Resource == a.Resource })
 	isLog := a.Group == "" && a.Resource == "pods" && a.Subresource == "log"
 	switch {
 	case !slices.Contains(verbs(), a.Verb) || (a.Subresource != "" && !isLog):
@@ -165,14 +170,17 @@ func (c *call) serveRulesReview(ctx context.Context) error {
 			rights = inNamespace
 		}
 		if slices.Contains(rights, rightFor(kind, false).String()) {
-			rules = append(rules, authorizationv1.ResourceRule{Verbs: verbs(), APIGroups: []string{kind.Group}, Resources: []string{kind.Resource}})
+			rules = append(rules,
+				authorizationv1.ResourceRule{Verbs: verbs(), APIGroups: []string{kind.Group}, Resources: []string{kind.Resource}})
 		}
 	}
 	if slices.Contains(inNamespace, access.ReadLogs.String()) {
-		rules = append(rules, authorizationv1.ResourceRule{Verbs: []string{"get"}, APIGroups: []string{""}, Resources: []string{"pods/log"}})
+		rules = append(rules,
+			authorizationv1.ResourceRule{Verbs: []string{"get"}, APIGroups: []string{""}, Resources: []string{"pods/log"}})
 	}
 	review.Status = authorizationv1.SubjectRulesReviewStatus{
-		ResourceRules: rules, NonResourceRules: []authorizationv1.NonResourceRule{{Verbs: []string{"get"}, NonResourceURLs: describingPaths}},
+		ResourceRules:    rules,
+		NonResourceRules: []authorizationv1.NonResourceRule{{Verbs: []string{"get"}, NonResourceURLs: describingPaths}},
 	}
 	review.SetGroupVersionKind(authorizationv1.SchemeGroupVersion.WithKind("SelfSubjectRulesReview"))
 	return c.writeReview(review)

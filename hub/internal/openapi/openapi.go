@@ -35,7 +35,9 @@ func describe(needsToken bool) ([]byte, error) {
 	}
 	api.Info.Title, api.Info.Version = "Shoal", version.String()
 	if needsToken {
-		token := spec.SecuritySchemeProps{Type: "apiKey", In: "header", Name: "Authorization", Description: "Bearer, a space and the token."}
+		token := spec.SecuritySchemeProps{
+			Type: "apiKey", In: "header", Name: "Authorization", Description: "Bearer, a space and the token.",
+		}
 		api.SecurityDefinitions = spec.SecurityDefinitions{"token": {SecuritySchemeProps: token}}
 		api.Security = []map[string][]string{{"token": {}}}
 	}

@@ -171,7 +171,9 @@ func (s *scatter) addToCall(calls map[string]*Call, cluster string, p *progress,
 	}
 	h := holders[i]
 	if calls[h.Name] == nil {
-		calls[h.Name] = &Call{router: s.Router, conn: h.Conn, envelope: &peer.Envelope{}, restricted: map[*peer.Restriction]*peer.Restricted{}}
+		calls[h.Name] = &Call{
+			router: s.Router, conn: h.Conn, envelope: &peer.Envelope{}, restricted: map[*peer.Restriction]*peer.Restricted{},
+		}
 		if p.running > 0 {
 			s.hedges.Inc()
 		} else if p.asked != nil {

@@ -23,7 +23,8 @@ const renewalShare, retryShare = 12, 1000
 // ServeHTTP takes a connector's WebSocket.
 func (t *Tunnels) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Upgrade") == "" {
-		http.Error(w, "this address is for `shoal connect`, which opens a WebSocket; have the ingress pass on the Upgrade and Connection headers",
+		http.Error(w,
+			"this address is for `shoal connect`, which opens a WebSocket; have the ingress pass on the Upgrade and Connection headers",
 			http.StatusUpgradeRequired)
 		return
 	}

@@ -101,7 +101,8 @@ func (s *sameHost) RoundTrip(req *http.Request) (*http.Response, error) {
 		from := req.Response.Request
 		if from == nil || from.URL.Scheme != req.URL.Scheme || !strings.EqualFold(from.URL.Host, req.URL.Host) {
 			closeBody(req)
-			return nil, fmt.Errorf("the server redirects to %q, where its credentials may not go; register the API server's own URL", req.URL.Host)
+			return nil, fmt.Errorf("the server redirects to %q, where its credentials may not go; register the API server's own URL",
+				req.URL.Host)
 		}
 	}
 	return s.next.RoundTrip(req)

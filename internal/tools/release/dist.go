@@ -65,7 +65,8 @@ func (r release) packCharts(files map[string][]byte) error {
 			return err
 		}
 		if c.AppVersion != r.chart.AppVersion {
-			return fmt.Errorf("the chart %s would install %s and not %s; set appVersion in its Chart.yaml", c.Name, c.AppVersion, r.chart.AppVersion)
+			return fmt.Errorf("the chart %s would install %s and not %s; set appVersion in its Chart.yaml",
+				c.Name, c.AppVersion, r.chart.AppVersion)
 		}
 		files[fmt.Sprintf("%s-%s.tgz", c.Name, c.Version)], err = c.pack()
 		if err != nil {

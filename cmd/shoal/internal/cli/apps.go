@@ -201,7 +201,8 @@ func printHosts(out *output, hosts []*protocol.Host) {
 	use := func(host *protocol.Host, resource string, format func(milli float64) string) string {
 		for _, r := range host.ResourcesInfo {
 			if r.ResourceName == resource {
-				return fmt.Sprintf("%s + %s for others, of %s", format(r.RequestedByApp), format(r.RequestedByNeighbors), format(r.Capacity))
+				return fmt.Sprintf("%s + %s for others, of %s", format(r.RequestedByApp),
+					format(r.RequestedByNeighbors), format(r.Capacity))
 			}
 		}
 		return ""

@@ -61,7 +61,8 @@ func (a *arrangement[T]) apply(items []T) ([]T, error) {
 	if a.sortBy != "" {
 		column := a.columns[strings.ToLower(strings.TrimSpace(a.sortBy))]
 		if column == nil {
-			return nil, fmt.Errorf("--sort-by %q is not a column; use %s", a.sortBy, strings.Join(slices.Sorted(maps.Keys(a.columns)), ", "))
+			return nil, fmt.Errorf("--sort-by %q is not a column; use %s",
+				a.sortBy, strings.Join(slices.Sorted(maps.Keys(a.columns)), ", "))
 		}
 		text := collate.New(language.English, collate.Numeric)
 		slices.SortStableFunc(items, func(x, y T) int {

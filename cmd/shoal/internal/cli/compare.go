@@ -82,7 +82,8 @@ func printComparison(out *output, result *protocol.Comparison) {
 		out.Line(render.Span{Text: "Alike", Style: render.Green}, ": ", objects, " in ", out.someOf(clusters))
 		return
 	}
-	out.Line(render.Count(len(result.Items), "difference"), " in ", objects, ", and ", render.Count(len(result.Groups), "group"), " of clusters:")
+	out.Line(render.Count(len(result.Items), "difference"), " in ", objects, ", and ",
+		render.Count(len(result.Groups), "group"), " of clusters:")
 	for i, group := range result.Groups {
 		out.Line("  ", i+1, ". ", out.someOf(group.Clusters))
 	}

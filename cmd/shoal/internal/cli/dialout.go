@@ -53,7 +53,8 @@ func inviteClusterCommand(conn *connection, out *output, notes *notifier) *cobra
 	flags.BoolVar(&request.ClusterResources, "cluster-resources", false, "with --namespaces, also read cluster-scoped objects")
 	flags.StringVar(&request.Project, "project", "", "the Argo CD project that the cluster belongs to")
 	flags.DurationVar(&ttl, "ttl", 24*time.Hour, "how long the token is good for, up to 720h")
-	flags.BoolVar(&request.Replace, "replace", false, "give a new token for a cluster that has joined; its connector stays until that is used")
+	flags.BoolVar(&request.Replace, "replace", false,
+		"give a new token for a cluster that has joined; its connector stays until that is used")
 	return cmd
 }
 
@@ -91,7 +92,8 @@ func connectCommand(conn *connection) *cobra.Command {
 	flags.StringVar(&o.identitySecret, "identity-secret", "shoal-connector-identity",
 		"the Secret of this cluster that keeps the connector's key, as `[NAMESPACE/]NAME` (default namespace: the pod's, else default)")
 	flags.StringVar(&o.identityFile, "identity-file", "", "a `file` that keeps the key instead")
-	flags.StringVar(&o.ProxyURL, "proxy-url", "", "an http, https or socks5 proxy on the way to the hubs (SHOAL_PROXY_URL, else HTTPS_PROXY)")
+	flags.StringVar(&o.ProxyURL, "proxy-url", "",
+		"an http, https or socks5 proxy on the way to the hubs (SHOAL_PROXY_URL, else HTTPS_PROXY)")
 	flags.StringVar(&o.HTTPAddr, "http-addr", "", "the `host:port` to serve /healthz and /readyz on (default none)")
 	cmd.MarkFlagsMutuallyExclusive("identity-secret", "identity-file")
 	return cmd

@@ -32,7 +32,8 @@ func historyCommand(conn *connection, out *output, notes *notifier, caveats *cav
 			} else if err := fromArgument(&f.App, "app", args); err != nil {
 				return err
 			}
-			r.Cluster, r.ClusterSelector, r.Group, r.Kind, r.Namespace, r.Name = f.Cluster, f.ClusterSelector, f.Group, f.Kind, f.Namespace, f.Name
+			r.Cluster, r.ClusterSelector = f.Cluster, f.ClusterSelector
+			r.Group, r.Kind, r.Namespace, r.Name = f.Group, f.Kind, f.Namespace, f.Name
 			r.LabelSelector, r.Image, r.Health, r.App, r.Filter = f.LabelSelector, f.Image, f.Health, f.App, f.Filter
 			found, err := hub.AllChanges(ctx, r, limit)
 			if err != nil {

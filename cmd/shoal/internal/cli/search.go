@@ -109,7 +109,8 @@ func printSearch(out *output, caveats *caveatLog, found *protocol.SearchResponse
 	case len(found.Counts) > 0, out.csv() && countBy != "":
 		printCounts(out, countHeading(countBy), "RESOURCES", found.Counts)
 	case len(found.Items) > 0, out.csv():
-		t := out.table(columns.headings([]string{"CLUSTER", "NAMESPACE", "KIND", "NAME"}, "APP", "HEALTH", "AGE", "+IMAGES", "+LABELS", "MESSAGE")...)
+		t := out.table(columns.headings([]string{"CLUSTER", "NAMESPACE", "KIND", "NAME"}, "APP",
+			"HEALTH", "AGE", "+IMAGES", "+LABELS", "MESSAGE")...)
 		kinds := kindNamesOf(found.Items)
 		for _, r := range found.Items {
 			t.Row(columns.cells(out, r, []any{r.Cluster, r.Namespace, kinds.of(r), r.Name}, r.App, healthCell(r.Health, r.Stale),

@@ -37,7 +37,9 @@ func watchCommand(conn *connection, out *output, notes *notifier, caveats *cavea
 			r.Namespace, r.Name = f.Namespace, f.Name
 			r.LabelSelector, r.Image, r.Health, r.App, r.Filter = f.LabelSelector, f.Image, f.Health, f.App, f.Filter
 			r.Column, r.CountBy = f.Column, f.CountBy
-			w := &watcher{out: out, notes: notes, caveats: caveats, kinds: kindNamesOf[*protocol.Resource](nil), columns: columnsOf(r.Column)}
+			w := &watcher{
+				out: out, notes: notes, caveats: caveats, kinds: kindNamesOf[*protocol.Resource](nil), columns: columnsOf(r.Column),
+			}
 			w.counting = r.CountBy != ""
 			if w.counting {
 				if r.Topics != "" && r.Topics != "resources" && !out.format.IsData() {

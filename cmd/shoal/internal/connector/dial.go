@@ -86,7 +86,9 @@ func (c *Config) dial(ctx context.Context, server string) (*websocket.Conn, erro
 	}
 	defer transport.CloseIdleConnections()
 	// Whoever is at the other end may read the cluster, so it must be the server that was named.
-	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := &http.Client{
+		Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	options := &websocket.DialOptions{HTTPClient: client, Subprotocols: []string{tunnel.Protocol}}
 	socket, response, err := websocket.Dial(ctx, strings.TrimRight(server, "/")+tunnel.Path, options) //nolint:bodyclose // Dial does
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)

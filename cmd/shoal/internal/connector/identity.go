@@ -68,7 +68,8 @@ func (id *identity) load(ctx context.Context) error {
 		if len(clusters) == 0 {
 			return errors.New("it holds no identity, and there is no join token; give one with --token-file")
 		} else if len(clusters) > 1 {
-			return fmt.Errorf("it holds the identities of %s; choose one by giving its join token, even a used one", strings.Join(clusters, ", "))
+			return fmt.Errorf("it holds the identities of %s; choose one by giving its join token, even a used one",
+				strings.Join(clusters, ", "))
 		}
 		id.cluster = clusters[0]
 	}
