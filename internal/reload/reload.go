@@ -3,6 +3,7 @@ package reload
 
 import (
 	"bytes"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -28,6 +29,10 @@ func Files[T any](now func() time.Time, parse func(texts [][]byte) (T, error), r
 		readAt = now()
 		texts := make([][]byte, len(paths))
 		for i, path := range paths {
+			if parsed != nil && isPipe(path) {
+				texts[i] = parsed[i]
+				continue
+			}
 			texts[i], err = textfile.Read(path)
 			if err != nil {
 				return false, err
@@ -60,4 +65,10 @@ func Files[T any](now func() time.Time, parse func(texts [][]byte) (T, error), r
 		}
 		return value
 	}, err
+}
+
+// isPipe spots a path such as a shell's <(...), where a second read would find nothing, or wait for ever.
+func isPipe(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().Type() == os.ModeNamedPipe
 }
