@@ -22,6 +22,8 @@ type oneAgent struct {
 	peer.UnimplementedAgentServer
 	router.Agents
 	conn *grpc.ClientConn
+	// names has the objects of each cluster, in order.
+	names map[string][]string
 }
 
 func (a *oneAgent) Holders(string) []router.Holder {
@@ -37,20 +39,23 @@ func (a *oneAgent) ListAPIs(_ context.Context, r *protocol.ListAPIsRequest) (*pr
 	return &protocol.ListAPIsResponse{Items: []*protocol.APIResource{{Kind: "Pod", Watched: true}}}, nil
 }
 
-func TestOneBadClusterDoesNotHideTheKindsOfItsLike(t *testing.T) {
-	agent, server, listener := &oneAgent{}, grpc.NewServer(), bufconn.Listen(1<<20)
+func routeTo(t *testing.T, agent *oneAgent) *router.Router {
+	server, listener := grpc.NewServer(), bufconn.Listen(1<<20)
 	peer.RegisterAgentServer(server, agent)
 	go func() { _ = server.Serve(listener) }()
-	defer server.Stop()
+	t.Cleanup(server.Stop)
 	conn, err := grpc.NewClient("passthrough:///a", grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = conn.Close() }()
+	t.Cleanup(func() { _ = conn.Close() })
 	agent.conn = conn
+	return router.New(agent, prometheus.NewRegistry())
+}
 
-	kinds, failed := readCatalog(t.Context(), router.New(agent, prometheus.NewRegistry()), cache.NewExpiring(), 1, []string{"bad", "good"})
+func TestOneBadClusterDoesNotHideTheKindsOfItsLike(t *testing.T) {
+	kinds, failed := readCatalog(t.Context(), routeTo(t, &oneAgent{}), cache.NewExpiring(), 1, []string{"bad", "good"})
 	if len(kinds) != 1 || len(failed) != 1 || failed[0].Cluster != "bad" {
 		t.Errorf("got the kinds %v, with the failures %v", kinds, failed)
 	}

@@ -106,7 +106,8 @@ func (c *call) searchPermitted(
 		work.Level = peer.Level
 	}
 	ask := searchUntilFull
-	if compiled.Counts() || len(clusters) <= firstWave {
+	// Sparing fewer clusters than one wave has is not worth a second round trip.
+	if compiled.Counts() || len(clusters) <= 2*firstWave {
 		ask = scatterSearch
 	}
 	results, err := ask(ctx, c.Router, idsOf(clusters), work, r, after, size)
