@@ -159,7 +159,7 @@ func (s *Service) watch(ctx context.Context, sub *peer.Subscription, query *live
 	state := &livestate.Page{}
 	options := livestate.WatchOptions{IncludeQuiet: sub.Request.IncludeQuiet, State: state}
 	return cache.Watch(ctx, query, options, func(events []*protocol.WatchEvent) error {
-		batch := &peer.WatchBatch{Events: events, Behind: behind, Recent: recentPositions(cache)}
+		batch := &peer.WatchBatch{Events: events, Behind: behind, Recent: recentPositions(cache.Positions(), nil)}
 		for _, event := range events {
 			if event.Resource != nil {
 				event.Resource.Stale = event.Resource.Stale || behind

@@ -36,11 +36,13 @@ func catchUp(ctx context.Context, cache *livestate.Cache, expected []*peer.Posit
 	return true
 }
 
-func recentPositions(cache *livestate.Cache) (recent []*peer.Position) {
+// recentPositions returns the changes that a hub may not have heard of. It has heard of those that it expects.
+func recentPositions(positions []store.Position, expected []*peer.Position) (recent []*peer.Position) {
 	since := time.Now().Add(-recentTime)
-	for _, p := range cache.Positions() {
-		if p.At.After(since) {
-			recent = append(recent, &peer.Position{Scope: p.Scope, Changed: p.Changed, Reached: p.Reached})
+	for _, p := range positions {
+		isKnown := func(e *peer.Position) bool { return e.Scope == p.Scope && e.Changed >= p.Changed }
+		if p.At.After(since) && !slices.ContainsFunc(expected, isKnown) {
+			recent = append(recent, &peer.Position{Scope: p.Scope, Changed: p.Changed})
 		}
 	}
 	return recent

@@ -61,9 +61,10 @@ func (s *Service) query(method string, newRequest func() proto.Message, answer a
 
 // read runs a query on a cache, and reports whether the cache lacked changes that the hub knows of.
 func (q *query) read(ctx context.Context, cluster string, cache *livestate.Cache, run func()) (behind bool) {
-	behind = !catchUp(ctx, cache, q.envelope.GetExpected()[cluster].GetItems(), q.catchUpBy)
+	expected := q.envelope.GetExpected()[cluster].GetItems()
+	behind = !catchUp(ctx, cache, expected, q.catchUpBy)
 	run()
-	if recent := recentPositions(cache); len(recent) > 0 {
+	if recent := recentPositions(cache.Positions(), expected); len(recent) > 0 {
 		if q.receipt.Recent == nil {
 			q.receipt.Recent = map[string]*peer.Positions{}
 		}
