@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -36,12 +37,17 @@ func catchUp(ctx context.Context, cache *livestate.Cache, expected []*peer.Posit
 	return true
 }
 
-// recentPositions returns the changes that a hub may not have heard of. It has heard of those that it expects.
+// recentPositions returns the changes that a hub may not have heard of. It has
+// heard of those that it expects, which it sends in the order of scope.
 func recentPositions(positions []store.Position, expected []*peer.Position) (recent []*peer.Position) {
 	since := time.Now().Add(-recentTime)
+	byScope := func(e *peer.Position, scope uint64) int { return cmp.Compare(e.Scope, scope) }
 	for _, p := range positions {
-		isKnown := func(e *peer.Position) bool { return e.Scope == p.Scope && e.Changed >= p.Changed }
-		if p.At.After(since) && !slices.ContainsFunc(expected, isKnown) {
+		if !p.At.After(since) {
+			continue
+		}
+		i, found := slices.BinarySearchFunc(expected, p.Scope, byScope)
+		if !found || expected[i].Changed < p.Changed {
 			recent = append(recent, &peer.Position{Scope: p.Scope, Changed: p.Changed})
 		}
 	}
